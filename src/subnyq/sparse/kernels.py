@@ -1,0 +1,131 @@
+"""The compiled building blocks that the solvers share."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from subnyq.arrays import Floats, Indices
+from subnyq.sparse.simd import VECTOR_BYTES, lanes, load, multiply_add, select, splat, store
+
+Reals = NDArray[np.floating[Any]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+TILE = 8  # rows that `multiply` keeps in registers at once
+THREAD_WORK = 2e7  # multiply-adds that pay for starting a thread
+
+
+def compiled(function: Function) -> Function:
+    """Compile with Numba: cached, free of the interpreter lock, and with IEEE rounding."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def compiled_sums(function: Function) -> Function:
+    """Like `compiled`, but sums may be reordered, which lets them be vectorised."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each caller, for helpers so short that a call would cost more."""
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+def in_threads(task: Callable[[slice], None], rows: int, work_per_row: float) -> None:
+    """Run `task` on slices that cover `rows`, on as many of Numba's threads as the work pays for.
+
+    These are plain threads because Numba's own pools are unsafe after a fork or under
+    concurrent callers.
+    """
+    worth = min(rows, int(rows * work_per_row / THREAD_WORK))
+    threads = min(worth, numba.get_num_threads()) if worth > 1 else 1
+    parts = [slice(rows * part // threads, rows * (part + 1) // threads) for part in range(threads)]
+    if threads == 1:
+        return task(parts[0])
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = pool.map(task, parts[1:])
+        task(parts[0])
+        list(others)
+    return None
+
+
+@compiled
+def padded(rows: int, columns: int, dtype: Any) -> Any:
+    """Zeros whose rows are whole, aligned vectors: shape (rows, columns rounded up)."""
+    probe = np.empty(0, dtype)
+    width = -(-columns // lanes(probe)) * lanes(probe)
+    memory = np.zeros(rows * width + lanes(probe), dtype)
+    skip = -np.int64(memory.ctypes.data) % VECTOR_BYTES // memory.itemsize
+    return memory[skip : skip + rows * width].reshape(rows, width)
+
+
+def pack(matrix: Reals) -> Floats:
+    """A padded float32 copy of a matrix."""
+    packed: Floats = padded(*matrix.shape, np.dtype(np.float32))
+    packed[:, : matrix.shape[1]] = matrix
+    return packed
+
+
+@inlined
+def clip(vector: Any, low: Any, high: Any) -> Any:
+    """Limit each lane of a vector. What is cut off, vector - clip, is the soft threshold."""
+    capped = select(vector, high, high, vector)
+    return select(low, capped, low, capped)
+
+
+@compiled
+def multiply(tile: Floats, matrix: Floats, out: Floats) -> None:
+    """out = tile @ matrix, for TILE rows and a padded matrix.
+
+    Every sum runs in the same order, so unlike in BLAS no row depends on its neighbours.
+    """
+    for column in range(0, matrix.shape[1], lanes(matrix)):
+        a = b = c = d = e = f = g = h = splat(0, out)
+        for inner in range(matrix.shape[0]):
+            entries = load(matrix, inner, column)
+            a = multiply_add(splat(tile[0, inner], out), entries, a)
+            b = multiply_add(splat(tile[1, inner], out), entries, b)
+            c = multiply_add(splat(tile[2, inner], out), entries, c)
+            d = multiply_add(splat(tile[3, inner], out), entries, d)
+            e = multiply_add(splat(tile[4, inner], out), entries, e)
+            f = multiply_add(splat(tile[5, inner], out), entries, f)
+            g = multiply_add(splat(tile[6, inner], out), entries, g)
+            h = multiply_add(splat(tile[7, inner], out), entries, h)
+        for row, total in enumerate((a, b, c, d, e, f, g, h)):
+            store(out, row, column, total)
+
+
+@inlined
+def combine(
+    weights: Reals, rows: Indices, count: int, matrix: Reals, width: int, out: Reals
+) -> None:
+    """out[0, :width] = weights[0, :count] @ matrix[rows[:count], :width], on padded matrices."""
+    step = lanes(matrix)
+    column = 0
+    while column + 3 * step < width:  # four sums at once hide the latency of each
+        a = b = c = d = splat(0, out)
+        for slot in range(count):
+            weight, row = splat(weights[0, slot], out), rows[slot]
+            a = multiply_add(weight, load(matrix, row, column), a)
+            b = multiply_add(weight, load(matrix, row, column + step), b)
+            c = multiply_add(weight, load(matrix, row, column + 2 * step), c)
+            d = multiply_add(weight, load(matrix, row, column + 3 * step), d)
+        for total in (a, b, c, d):
+            store(out, 0, column, total)
+            column += step
+    while column < width:
+        a = splat(0, out)
+        for slot in range(count):
+            a = multiply_add(splat(weights[0, slot], out), load(matrix, rows[slot], column), a)
+        store(out, 0, column, a)
+        column += step
+
+
+@inlined
+def copy_row(source: Reals, source_row: int, target: Reals, target_row: int) -> None:
+    """Copy as many columns as both matrices have; several times faster than Numba's slices."""
+    for column in range(min(source.shape[1], target.shape[1])):
+        target[target_row, column] = source[source_row, column]
