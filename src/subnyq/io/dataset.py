@@ -1,0 +1,38 @@
+"""Data sets: recordings with their subjects, labels and sides of the split."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from subnyq.io.readers import read
+from subnyq.io.recording import Recording
+
+Split = Literal["train", "test"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A recording, or a span of one. Without a label, its own annotations give the labels."""
+
+    path: Path
+    subject: str
+    label: str | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+    split: Split | None = None
+    channel: str | None = None
+    rate: float | None = None
+    unit: str | None = None
+
+    def read(self) -> Recording:
+        """The whole recording: `start_s` and `end_s` are times on its axis."""
+        return read(self.path, channel=self.channel, rate=self.rate, unit=self.unit)
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """`credit` gives the citation and the licence, where they are known."""
+
+    name: str
+    credit: str | None
+    entries: tuple[Entry, ...]

@@ -1,0 +1,93 @@
+"""Outputs that appear whole or not at all."""
+
+import secrets
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+
+from subnyq.errors import SubnyqError
+
+
+@contextmanager
+def atomic_file(path: str | PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` if the block ends without an error."""
+    target = Path(path)
+    with _writing(target):
+        if target.is_dir():
+            raise SubnyqError(f"{target}: is a folder. Give the name of a file.")
+        with _scratch_folder(target.parent) as scratch:
+            yield scratch / target.name
+            (scratch / target.name).replace(target)
+
+
+@contextmanager
+def atomic_folder(path: str | PathLike[str], names: Collection[str] = ()) -> Iterator[Path]:
+    """Yield a scratch folder whose files appear in `path` if the block ends without an error.
+
+    `names` are all the files that such a result can hold. Those of an earlier result are replaced
+    or removed, and anything else in `path` is left as it is.
+    """
+    target = Path(path)
+    with _writing(target):
+        if target.exists() and not target.is_dir():
+            raise SubnyqError(f"{target}: is a file. Give a folder, or move the file away.")
+        # Renaming works only within one file system, and `target` may be the root of its own.
+        with _scratch_folder(target if target.exists() else target.parent) as scratch:
+            new, old = scratch / "new", scratch / "old"
+            new.mkdir()
+            yield new
+            if target.exists():
+                old.mkdir()
+                _exchange(target, new, old, names)
+            else:
+                new.rename(target)
+
+
+def _exchange(target: Path, new: Path, old: Path, names: Collection[str]) -> None:
+    """Move all old files out before any new one goes in, so that two results never mix."""
+    written = sorted(each.name for each in new.iterdir())
+    earlier = [name for name in sorted(names) if (target / name).is_file()]
+    for name in written:
+        if name not in earlier and (target / name).exists():
+            raise SubnyqError(
+                f"{target / name}: is in the way and is not subnyq's. Choose another folder."
+            )
+    moves = [(target / name, old / name) for name in earlier]
+    moves += [(new / name, target / name) for name in written]
+    done = []
+    try:
+        for source, destination in moves:
+            source.rename(destination)
+            done.append((source, destination))
+    except BaseException:
+        for source, destination in reversed(done):
+            destination.rename(source)
+        raise
+
+
+@contextmanager
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder in `parent`. Parents made for its sake go again if nothing came of it."""
+    made = [folder for folder in (parent, *parent.parents) if not folder.exists()]
+    scratch = parent / f".subnyq-{secrets.token_hex(6)}.partial"
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
+
+
+@contextmanager
+def _writing(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SubnyqError(
+            f"{target}: cannot be written ({error.strerror or error}). "
+            "Check the path, its permissions and the free space."
+        ) from error

@@ -1,0 +1,31 @@
+"""Bounds, above anything real, past which a header is taken to be damaged."""
+
+from subnyq.errors import SubnyqError
+
+MOST_CHANNELS = 1024
+LOWEST_RATE_HZ = 1e-4
+HIGHEST_RATE_HZ = 1e6
+LONGEST_DAYS = 400
+
+
+def check_rate(rate_hz: float, origin: object) -> None:
+    if not LOWEST_RATE_HZ <= rate_hz <= HIGHEST_RATE_HZ:
+        raise SubnyqError(
+            f"{origin}: a rate of {rate_hz:g} Hz is outside {LOWEST_RATE_HZ:g} to "
+            f"{HIGHEST_RATE_HZ:,.0f} Hz. Correct the rate."
+        )
+
+
+def check_size(channels: int, duration_s: float, origin: object) -> None:
+    if channels == 0 or duration_s <= 0:
+        raise SubnyqError(f"{origin}: holds no samples. Give a recording with a signal in it.")
+    if channels > MOST_CHANNELS:
+        raise SubnyqError(
+            f"{origin}: {channels:,} channels are more than the limit of {MOST_CHANNELS:,}. "
+            "Check that samples are rows and channels are columns."
+        )
+    if duration_s > LONGEST_DAYS * 86_400:
+        raise SubnyqError(
+            f"{origin}: claims to last {duration_s / 86_400:,.0f} days, and the limit is "
+            f"{LONGEST_DAYS}. Check its length and rate."
+        )

@@ -1,0 +1,163 @@
+"""Manifests: tables of recordings and subjects, as people and spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path, PureWindowsPath
+
+from subnyq.errors import SubnyqError
+from subnyq.io.dataset import DataSet, Entry, Split
+from subnyq.io.readers import locate
+from subnyq.io.spans import AF, FLUTTER, NON_AF, UNREADABLE
+
+_COLUMNS = ("path", "subject", "label", "start_s", "end_s", "split", "channel", "rate", "unit")
+_SEPARATORS = ",;\t|"
+_SPLITS: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "test": "test",
+    "testing": "test",
+}
+
+
+def read_manifest(path: Path) -> DataSet:
+    """Read and check every row. Paths are relative to the manifest's folder."""
+    # Spellings that differ only in letter case are one subject, or one label.
+    subjects: dict[str, str] = {}
+    labels = {label.casefold(): label for label in (AF, FLUTTER, NON_AF, UNREADABLE)}
+    sides: dict[str, tuple[Split, int]] = {}
+    entries = []
+    for line, cells in _rows(path):
+        for column, spellings in (("subject", subjects), ("label", labels)):
+            if text := cells.get(column):
+                cells[column] = spellings.setdefault(text.casefold(), text)
+        try:
+            entry = _entry(cells, path.parent)
+        except SubnyqError as error:
+            raise SubnyqError(f"{path}, line {line}: {error}") from None
+        if entry.split:
+            side, first_line = sides.setdefault(entry.subject, (entry.split, line))
+            if side != entry.split:
+                raise SubnyqError(
+                    f"{path}, line {line}: subject {entry.subject!r} is in {entry.split} here and "
+                    f"in {side} on line {first_line}. Keep each subject on one side of the split."
+                )
+        entries.append(entry)
+    if not entries:
+        raise SubnyqError(f"{path}: lists no recordings. Add a row for each under the header.")
+    return DataSet(path.stem, None, tuple(entries))
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's line number and its filled cells by column."""
+    try:
+        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
+    except UnicodeDecodeError:
+        raise SubnyqError(f"{path}: is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    except OSError as error:
+        raise SubnyqError(f"{path}: {error.strerror}. Check the path.") from error
+    try:
+        header_line, separator, header = _find_header(lines, path)
+        reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=True)
+        for row in reader:
+            line = header_line + reader.line_num
+            cells = [cell.strip() for cell in row]
+            if not any(cells) or cells[0].startswith("#") or _columns(cells) == header:
+                continue
+            if any(cells[len(header) :]):
+                raise SubnyqError(
+                    f"{path}, line {line}: has more cells than the header. "
+                    f"Put quotes around a value that holds {separator!r}."
+                )
+            yield line, {name: cell for name, cell in zip(header, cells, strict=False) if cell}
+    except csv.Error as error:
+        raise SubnyqError(f"{path}: is not a table ({error}). Check its quotes.") from error
+
+
+def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
+    """The first line that names both required columns. Titles may stand above it."""
+    for number, line in enumerate(lines, start=1):
+        for separator in _SEPARATORS:
+            header = _columns(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+            if "path" in header and "subject" in header:
+                _check_header(header, f"{path}, line {number}")
+                return number, separator, header
+    raise SubnyqError(
+        f"{path}: no line names the columns path and subject. "
+        f"Start the manifest with a header; it may have {', '.join(_COLUMNS)}."
+    )
+
+
+def _columns(cells: list[str]) -> list[str]:
+    """`Start (s)` is `start_s`."""
+    return [re.sub(r"[\W_]+", "_", cell.casefold()).strip("_") for cell in cells]
+
+
+def _check_header(header: list[str], origin: str) -> None:
+    """Other columns are the user's own, but a misspelt `split` would be ignored unnoticed."""
+    absent = [column for column in _COLUMNS if column not in header]
+    for name in header:
+        if name in _COLUMNS and header.count(name) > 1:
+            raise SubnyqError(f"{origin}: has two columns named {name}. Remove one.")
+        if name not in _COLUMNS and (meant := get_close_matches(name, absent, 1, 0.75)):
+            raise SubnyqError(
+                f"{origin}: the column {name!r} looks like {meant[0]}. "
+                "Rename it to that, or to something unlike it."
+            )
+
+
+def _entry(cells: dict[str, str], folder: Path) -> Entry:
+    for column in ("path", "subject"):
+        if column not in cells:
+            raise SubnyqError(f"the {column} is empty. Fill it in, or remove the row.")
+    split = cells.get("split", "")
+    if split and split.casefold() not in _SPLITS:
+        raise SubnyqError(f"the split is {split!r}. Write train or test.")
+    start_s, end_s, rate = (_number(cells, column) for column in ("start_s", "end_s", "rate"))
+    if end_s is not None and end_s <= (start_s or 0):
+        raise SubnyqError(f"end_s, {end_s:g}, is not after start_s, {start_s or 0:g}. Correct one.")
+    return Entry(
+        path=_recording(cells["path"], folder),
+        subject=cells["subject"],
+        label=cells.get("label"),
+        start_s=start_s,
+        end_s=end_s,
+        split=_SPLITS.get(split.casefold()),
+        channel=cells.get("channel"),
+        rate=rate,
+        unit=cells.get("unit"),
+    )
+
+
+def _number(cells: dict[str, str], column: str) -> float | None:
+    if (text := cells.get(column)) is None:
+        return None
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise SubnyqError(
+            f"{column} is {text!r}, which can be read two ways. "
+            f"Write {text.replace(',', '')} or {text.replace(',', '.')}."
+        )
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise SubnyqError(f"{column} is {text!r}. Write a plain number, 0 or more.")
+    return number
+
+
+def _recording(text: str, folder: Path) -> Path:
+    windows = PureWindowsPath(text)
+    candidates = [folder / text, folder / windows.as_posix()]
+    if windows.drive:
+        # Written on another machine: look for the longest tail of the path beside the manifest.
+        candidates += [folder.joinpath(*windows.parts[n:]) for n in range(1, len(windows.parts))]
+    for candidate in candidates:
+        if found := locate(candidate):
+            return found
+    raise SubnyqError(
+        f"there is no recording {text!r}. Give a full path, or one from the manifest's folder."
+    )

@@ -1,0 +1,176 @@
+"""WFDB records: any sample format, several rates, several segments."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from subnyq.arrays import Doubles, Floats
+from subnyq.errors import SubnyqError
+from subnyq.io.channels import Channel
+from subnyq.io.limits import check_rate, check_size
+from subnyq.io.spans import Span
+from subnyq.io.units import standard_unit
+from subnyq.io.wfdb_annotations import read_beats, read_rhythms
+from subnyq.io.wfdb_errors import explained
+
+_GAP = "~"
+_SAMPLES_IN_12_BYTES = {
+    **dict.fromkeys(["8", "80"], 12),
+    **dict.fromkeys(["310", "311"], 9),
+    **dict.fromkeys(["16", "61", "160"], 6),
+    "212": 8, "24": 4, "32": 3,
+}
+
+
+def find_header(path: Path) -> Path | None:
+    """The header of the record named by its header, its signal file or its bare name."""
+    candidates = [Path(f"{path}.hea")]
+    if path.suffix in {".hea", ".dat", ".mat"}:
+        candidates.insert(0, path.with_suffix(".hea"))
+    return next((each for each in candidates if each.is_file()), None)
+
+
+@dataclass(frozen=True)
+class _Segment:
+    """A stretch under one header. `columns` maps the record's channels to its own signals."""
+
+    path: Path
+    frames: int
+    columns: dict[int, int]
+    factors: dict[int, float]
+
+
+class WfdbSource:
+    """A record on disk. Segments are read one by one, since each has its own gains and units."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        header = _read_header(path)
+        parts = getattr(header, "segments", None)
+        self._frame_hz = float(header.fs)
+        check_rate(self._frame_hz, path)
+        self._signals = header.signals if parts is None else self._layout(parts)
+        self._widths = [signal.samples_per_frame or 1 for signal in self._signals]
+        self.channels = tuple(
+            Channel(signal.name or f"channel {index}", _unit(signal), self._frame_hz * width)
+            for index, (signal, width) in enumerate(zip(self._signals, self._widths, strict=True))
+        )
+        for channel in self.channels:
+            check_rate(channel.rate_hz, path)
+        if parts is None:
+            frames = header.n_frames or _count_frames(path, self._signals)
+        else:
+            frames = sum(part.n_frames for part in parts)
+        self.duration_s: float = frames / self._frame_hz
+        self.start: datetime | None = header.base_datetime
+        check_size(len(self.channels), self.duration_s, path)
+        if parts is None:
+            self._segments = [self._segment(path, frames, self._signals, by_name=False)]
+        else:
+            by_name = header.layout == "variable"
+            self._segments = [self._part(part, by_name) for part in parts if part.n_frames]
+
+    def chunks(self, channels: Sequence[int], seconds: float) -> Iterator[list[Floats]]:
+        step = max(1, int(seconds * self._frame_hz))
+        for segment in self._segments:
+            for first in range(0, segment.frames, step):
+                yield self._read(segment, channels, first, min(first + step, segment.frames))
+
+    def annotations(self) -> tuple[Span, ...]:
+        return read_rhythms(self._path.with_suffix(".atr"), self._frame_hz, self.duration_s)
+
+    def beats(self) -> Doubles:
+        return read_beats(self._path.with_suffix(".atr"), self._frame_hz)
+
+    def _layout(self, parts: Sequence[Any]) -> Sequence[Any]:
+        """The first segment that is no gap lists the signals of the whole record."""
+        names = [part.name for part in parts if part.name != _GAP]
+        return _segment_signals(self._path.with_name(f"{names[0]}.hea")) if names else ()
+
+    def _part(self, part: Any, by_name: bool) -> _Segment:
+        path = self._path.with_name(f"{part.name}.hea")
+        signals = () if part.name == _GAP else _segment_signals(path)
+        return self._segment(path, part.n_frames, signals, by_name=by_name)
+
+    def _segment(
+        self, path: Path, frames: int, signals: Sequence[Any], *, by_name: bool
+    ) -> _Segment:
+        segment = _Segment(path, frames, {}, {})
+        names = [signal.name for signal in self._signals]
+        for column, signal in enumerate(signals):
+            if signal.format == "0" or (by_name and signal.name not in names):
+                continue
+            channel = names.index(signal.name) if by_name else column
+            if channel >= len(names) or (signal.samples_per_frame or 1) != self._widths[channel]:
+                raise SubnyqError(
+                    f"{path}: its signals differ from those of {self._path.name}. "
+                    "Read the segment on its own."
+                )
+            segment.columns[channel] = column
+            segment.factors[channel] = (
+                standard_unit(_unit(signal))[1] / standard_unit(self.channels[channel].unit)[1]
+            )
+        # A missing or short signal file shows here, and not hours into a run.
+        self._read(segment, list(segment.columns), frames - 1, frames)
+        return segment
+
+    def _read(
+        self, segment: _Segment, channels: Sequence[int], first: int, stop: int
+    ) -> list[Floats]:
+        import wfdb
+
+        found: dict[int, Floats] = {}
+        if present := sorted(segment.columns.keys() & set(channels)):
+            with explained(segment.path, "its signal file is truncated or damaged"):
+                record = wfdb.read_record(
+                    segment.path.absolute(),
+                    layout="expanded",
+                    start=first,
+                    stop=stop,
+                    channels=[segment.columns[channel] for channel in present],
+                )
+            for channel, values in zip(present, record.signals.values, strict=True):
+                found[channel] = np.multiply(values, segment.factors[channel], dtype=np.float32)
+        return [
+            found[channel]
+            if channel in found
+            else np.full((stop - first) * self._widths[channel], np.nan, np.float32)
+            for channel in channels
+        ]
+
+
+def _read_header(path: Path) -> Any:
+    import wfdb
+
+    with explained(path, "is not a valid WFDB header"):
+        return wfdb.read_header(path.absolute())
+
+
+def _segment_signals(path: Path) -> Sequence[Any]:
+    signals: Sequence[Any] | None = getattr(_read_header(path), "signals", None)
+    if signals is None:
+        raise SubnyqError(f"{path}: a segment cannot itself have segments. Correct the header.")
+    return signals
+
+
+def _unit(signal: Any) -> str:
+    return str(signal.units or "mV")  # The format's default.
+
+
+def _count_frames(path: Path, signals: Sequence[Any]) -> int:
+    """A header may leave the length to the size of its first signal file."""
+    if not signals:
+        return 0
+    first = signals[0]
+    if first.format not in _SAMPLES_IN_12_BYTES:
+        raise SubnyqError(f"{path}: states no length. Add the number of samples to its first line.")
+    with explained(path, "its signal file cannot be read"):
+        size = (path.parent / first.file_name).stat().st_size - (first.byte_offset or 0)
+    width = sum(
+        each.samples_per_frame or 1 for each in signals if each.file_name == first.file_name
+    )
+    return int(size * _SAMPLES_IN_12_BYTES[first.format] // (12 * width))
