@@ -9,7 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subnyq.arrays import Floats, Indices
-from subnyq.sparse.simd import VECTOR_BYTES, lanes, load, multiply_add, select, splat, store
+from subnyq.sparse.simd import (
+    VECTOR_BYTES,
+    lane_numbers,
+    lanes,
+    largest,
+    load,
+    magnitude,
+    multiply_add,
+    select,
+    splat,
+    store,
+)
 
 Reals = NDArray[np.floating[Any]]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,38 +45,53 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
 
 
-def in_threads(task: Callable[[slice], None], rows: int, work_per_row: float) -> None:
+def in_threads(task: Callable[[slice], object], rows: int, work_per_row: float) -> None:
     """Run `task` on slices that cover `rows`, on as many of Numba's threads as the work pays for.
 
     These are plain threads because Numba's own pools are unsafe after a fork or under
     concurrent callers.
     """
-    worth = min(rows, int(rows * work_per_row / THREAD_WORK))
+    tiles = -(-rows // TILE)  # cut between tiles, so that results don't depend on the threads
+    worth = min(tiles, int(rows * work_per_row / THREAD_WORK))
     threads = min(worth, numba.get_num_threads()) if worth > 1 else 1
-    parts = [slice(rows * part // threads, rows * (part + 1) // threads) for part in range(threads)]
+    parts = [
+        slice(TILE * (tiles * part // threads), TILE * (tiles * (part + 1) // threads))
+        for part in range(threads)
+    ]
     if threads == 1:
-        return task(parts[0])
+        task(parts[0])
+        return
     with ThreadPoolExecutor(threads - 1) as pool:
         others = pool.map(task, parts[1:])
         task(parts[0])
         list(others)
-    return None
 
 
 @compiled
-def padded(rows: int, columns: int, dtype: Any) -> Any:
-    """Zeros whose rows are whole, aligned vectors: shape (rows, columns rounded up)."""
-    probe = np.empty(0, dtype)
-    width = -(-columns // lanes(probe)) * lanes(probe)
-    memory = np.zeros(rows * width + lanes(probe), dtype)
+def aligned(rows: int, columns: int, dtype: Any) -> Any:
+    """An unfilled matrix whose rows are whole, aligned vectors: (rows, columns rounded up)."""
+    step = lanes(np.empty(0, dtype))
+    width = -(-columns // step) * step
+    memory = np.empty(rows * width + step, dtype)
     skip = -np.int64(memory.ctypes.data) % VECTOR_BYTES // memory.itemsize
     return memory[skip : skip + rows * width].reshape(rows, width)
 
 
+@compiled
+def padded(rows: int, columns: int, dtype: Any) -> Any:
+    """An aligned matrix of zeros."""
+    matrix = aligned(rows, columns, dtype)
+    matrix.reshape(-1)[:] = 0
+    return matrix
+
+
 def pack(matrix: Reals) -> Floats:
-    """A padded float32 copy of a matrix."""
-    packed: Floats = padded(*matrix.shape, np.dtype(np.float32))
-    packed[:, : matrix.shape[1]] = matrix
+    """Lay a matrix out as `multiply` reads it: float32 strips one vector wide, end to end."""
+    step = VECTOR_BYTES // 4
+    strips = range(0, matrix.shape[1], step)
+    packed: Floats = padded(len(strips) * len(matrix), step, np.dtype(np.float32))
+    for column, strip in zip(strips, packed.reshape(len(strips), -1, step), strict=True):
+        strip[:, : matrix.shape[1] - column] = matrix[:, column : column + step]
     return packed
 
 
@@ -78,14 +104,16 @@ def clip(vector: Any, low: Any, high: Any) -> Any:
 
 @compiled
 def multiply(tile: Floats, matrix: Floats, out: Floats) -> None:
-    """out = tile @ matrix, for TILE rows and a padded matrix.
+    """out = tile @ matrix, for TILE rows, a packed matrix and a padded `out`.
 
     Every sum runs in the same order, so unlike in BLAS no row depends on its neighbours.
     """
-    for column in range(0, matrix.shape[1], lanes(matrix)):
+    strips = out.shape[1] // lanes(out)
+    depth = len(matrix) // strips
+    for strip in range(strips):
         a = b = c = d = e = f = g = h = splat(0, out)
-        for inner in range(matrix.shape[0]):
-            entries = load(matrix, inner, column)
+        for inner in range(depth):
+            entries = load(matrix, strip * depth + inner, 0)
             a = multiply_add(splat(tile[0, inner], out), entries, a)
             b = multiply_add(splat(tile[1, inner], out), entries, b)
             c = multiply_add(splat(tile[2, inner], out), entries, c)
@@ -95,7 +123,7 @@ def multiply(tile: Floats, matrix: Floats, out: Floats) -> None:
             g = multiply_add(splat(tile[6, inner], out), entries, g)
             h = multiply_add(splat(tile[7, inner], out), entries, h)
         for row, total in enumerate((a, b, c, d, e, f, g, h)):
-            store(out, row, column, total)
+            store(out, row, strip * lanes(out), total)
 
 
 @inlined
@@ -122,6 +150,20 @@ def combine(
             a = multiply_add(splat(weights[0, slot], out), load(matrix, rows[slot], column), a)
         store(out, 0, column, a)
         column += step
+
+
+@inlined
+def peak_correlation(initial: Reals, explained: Reals, row: int) -> tuple[float, int]:
+    """The largest of |initial − explained| in one row of two padded matrices, and its column."""
+    zero = best = where = splat(0, initial)
+    columns, stride = lane_numbers(initial), splat(lanes(initial), initial)
+    for column in range(0, initial.shape[1], lanes(initial)):
+        correlation = magnitude(load(initial, row, column) - load(explained, row, column))
+        where = select(correlation, best, columns, where)
+        best = select(correlation, best, correlation, best)
+        columns = columns + stride
+    peak = largest(best)
+    return peak, int(largest(select(splat(peak, initial), best, zero, where)))
 
 
 @inlined

@@ -1,17 +1,19 @@
 """Online dictionary learning (Mairal, Bach, Ponce and Sapiro, 2010)."""
 
+# ruff: noqa: N803  (scikit-learn names the data X)
+
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from subnyq.arrays import Floats
+from subnyq.arrays import Doubles, Floats
 from subnyq.sparse.atoms import draw_atoms
 from subnyq.sparse.checks import as_count, as_positive
-from subnyq.sparse.kernels import Reals, combine, compiled_sums, pack, padded
+from subnyq.sparse.kernels import combine, compiled_sums, padded
 from subnyq.sparse.routing import lasso
 
 CODING_TOLERANCE = 0.1  # codes need not be exact while the dictionary still moves
@@ -26,7 +28,7 @@ class OnlineDictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
     Args:
         n_atoms: The size of the dictionary.
-        penalty: The weight of the ℓ1 norm. The default suits signals of norm 1.
+        penalty: The weight of the L1 norm. The default suits signals of norm 1.
         n_batches: How many mini-batches to learn from.
         batch_size: Signals in each.
         random_state: One seed gives one dictionary.
@@ -60,13 +62,14 @@ class OnlineDictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         batch_size = min(as_count(self.batch_size, "batch_size"), len(signals))
         random = check_random_state(self.random_state)
 
-        packed = pack(draw_atoms(signals, n_atoms, random))
-        dictionary = packed[:, : signals.shape[1]]
+        storage = padded(n_atoms, signals.shape[1], signals.dtype)
+        dictionary = storage[:, : signals.shape[1]]
+        dictionary[:] = draw_atoms(signals, n_atoms, random)
         code_products = np.zeros((n_atoms, n_atoms), np.float32)
         signal_products = np.zeros_like(dictionary)
         for done in range(1, n_batches + 1):
             batch = signals[random.randint(len(signals), size=batch_size)]
-            codes = lasso(batch, dictionary, penalty, tolerance=CODING_TOLERANCE)
+            codes = lasso(batch, dictionary, penalty, tolerance=CODING_TOLERANCE).astype(np.float32)
             kept = (1 - 1 / done) ** FORGETTING
             code_products = kept * code_products + codes.T @ codes
             signal_products = kept * signal_products + codes.T @ batch
@@ -76,23 +79,18 @@ class OnlineDictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin
             if dead.any():
                 dictionary[dead] = draw_atoms(signals, int(dead.sum()), random)
                 code_products[dead] = code_products[:, dead] = signal_products[dead] = 0
-            _update_atoms(packed, code_products, signal_products)
+            _update_atoms(storage, code_products, signal_products)
             if progress:
                 progress(done, n_batches)
         self.components_ = dictionary.copy()
         self._n_features_out = n_atoms
         return self
 
-    def transform(self, X: ArrayLike) -> Reals:
+    def transform(self, X: ArrayLike) -> Doubles:
         """The lasso codes (rows, atoms) of signals X (rows, features)."""
         check_is_fitted(self)
         signals = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         return lasso(signals, self.components_, self.penalty)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 @compiled_sums

@@ -58,6 +58,14 @@ def lanes(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def lane_numbers(_: Any, like: Any) -> Any:
+    """The vector 0, 1, 2, ... in the precision of the array `like`."""
+    vector = Vector(like.dtype)
+    numbers = [float(lane) for lane in range(vector.lanes)]
+    return vector(like), lambda context, *_: context.get_value_type(vector)(numbers)
+
+
+@intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The vector that starts at matrix[row, column]."""
 

@@ -1,5 +1,7 @@
 """Mini-batch task-driven dictionary learning (Algorithm 1 of TS-CAR)."""
 
+# ruff: noqa: N803  (scikit-learn names the data X)
+
 from collections.abc import Callable
 from typing import Any, Self
 
