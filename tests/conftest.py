@@ -1,0 +1,47 @@
+"""Settings and data shared by all tests."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=40, derandomize=True, database=None, deadline=None)
+settings.register_profile("thorough", max_examples=2000, database=None, deadline=None)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def _folder(variable: str, content: str) -> Path:
+    value = os.environ.get(variable)
+    if not value or not Path(value).is_dir():
+        pytest.skip(f"set {variable} to a folder of {content}")
+    return Path(value)
+
+
+@pytest.fixture(scope="session")
+def real_data() -> Path:
+    """The folder of named data sets."""
+    return _folder("SUBNYQ_DATA", "the named data sets")
+
+
+@pytest.fixture(scope="session")
+def format_samples() -> Path:
+    """Files as devices and other tools write them; wfdb-python's sample records are in `wfdb/`."""
+    return _folder("SUBNYQ_FORMATS", "sample files")
+
+
+def _forbid_skip(report):
+    if os.environ.get("SUBNYQ_NO_SKIPS") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"SUBNYQ_NO_SKIPS is set. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _forbid_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _forbid_skip((yield))
