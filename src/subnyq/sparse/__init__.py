@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from subnyq.sparse.proximal import Fista, fista
 from subnyq.sparse.routing import lasso
 from subnyq.sparse.transform import sparse_transform
+from subnyq.sparse.unrolled import tune_decoder
 
 if TYPE_CHECKING:
     from subnyq.sparse.online import OnlineDictionaryLearning
@@ -18,6 +19,7 @@ __all__ = [
     "fista",
     "lasso",
     "sparse_transform",
+    "tune_decoder",
 ]
 
 _LEARNERS = {"OnlineDictionaryLearning": "online", "TaskDrivenDictionaryLearning": "task_driven"}

@@ -2,7 +2,6 @@
 
 # ruff: noqa: N803  (scikit-learn names the data X)
 
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -11,9 +10,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from subnyq.arrays import Doubles, Floats
-from subnyq.sparse.atoms import draw_atoms
 from subnyq.sparse.checks import as_count, as_positive
 from subnyq.sparse.kernels import combine, compiled_sums, padded
+from subnyq.sparse.learning import Progress, batches, draw_atoms
 from subnyq.sparse.routing import lasso
 
 CODING_TOLERANCE = 0.1  # codes need not be exact while the dictionary still moves
@@ -31,6 +30,8 @@ class OnlineDictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         penalty: The weight of the L1 norm. The default suits signals of norm 1.
         n_batches: How many mini-batches to learn from.
         batch_size: Signals in each.
+        max_shift: Shift each signal drawn by up to this many samples, for data whose phase is
+            arbitrary. It keeps the atoms from overfitting a small training set.
         random_state: One seed gives one dictionary.
 
     Attributes:
@@ -44,22 +45,20 @@ class OnlineDictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         *,
         n_batches: int = 200,
         batch_size: int = 256,
+        max_shift: int = 0,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_atoms = n_atoms
         self.penalty = penalty
         self.n_batches = n_batches
         self.batch_size = batch_size
+        self.max_shift = max_shift
         self.random_state = random_state
 
-    def fit(
-        self, X: ArrayLike, y: None = None, *, progress: Callable[[int, int], None] | None = None
-    ) -> Self:
+    def fit(self, X: ArrayLike, y: None = None, *, progress: Progress | None = None) -> Self:
         """Learn from signals X (rows, features), calling `progress(done, total)` on the way."""
         signals = validate_data(self, X, dtype=np.float32, order="C")
         n_atoms, penalty = as_count(self.n_atoms, "n_atoms"), as_positive(self.penalty, "penalty")
-        n_batches = as_count(self.n_batches, "n_batches")
-        batch_size = min(as_count(self.batch_size, "batch_size"), len(signals))
         random = check_random_state(self.random_state)
 
         storage = padded(n_atoms, signals.shape[1], signals.dtype)
@@ -67,8 +66,8 @@ class OnlineDictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         dictionary[:] = draw_atoms(signals, n_atoms, random)
         code_products = np.zeros((n_atoms, n_atoms), np.float32)
         signal_products = np.zeros_like(dictionary)
-        for done in range(1, n_batches + 1):
-            batch = signals[random.randint(len(signals), size=batch_size)]
+        drawn = batches(signals, self.n_batches, self.batch_size, self.max_shift, random, progress)
+        for done, (_, batch) in enumerate(drawn, start=1):
             codes = lasso(batch, dictionary, penalty, tolerance=CODING_TOLERANCE).astype(np.float32)
             kept = (1 - 1 / done) ** FORGETTING
             code_products = kept * code_products + codes.T @ codes
@@ -80,8 +79,6 @@ class OnlineDictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin
                 dictionary[dead] = draw_atoms(signals, int(dead.sum()), random)
                 code_products[dead] = code_products[:, dead] = signal_products[dead] = 0
             _update_atoms(storage, code_products, signal_products)
-            if progress:
-                progress(done, n_batches)
         self.components_ = dictionary.copy()
         self._n_features_out = n_atoms
         return self

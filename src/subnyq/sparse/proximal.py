@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from subnyq.arrays import Floats
+from subnyq.arrays import Doubles, Floats
 from subnyq.errors import SubnyqError
 from subnyq.sparse.checks import as_count, as_dictionary, as_matrix, as_positive
 from subnyq.sparse.duality import TOLERANCE, certified_rows
@@ -85,7 +85,8 @@ class Fista:
         )
 
     def _advance(self, signals: Reals, codes: Floats, steps: int) -> Floats:
-        setting = self._projection, self._transition, self.penalty / self.lipschitz, steps
+        threshold = self.penalty / self.lipschitz
+        setting = self._projection, self._transition, threshold, momenta(steps)
         in_threads(
             lambda part: _iterate(signals[part], codes[part], *setting),
             len(signals),
@@ -110,13 +111,23 @@ def fista(
 
 
 @compiled
+def momenta(steps: int) -> Doubles:
+    """The weight that each step gives to the change it has just made."""
+    weights, kappa = np.empty(steps), 1.0
+    for step in range(steps):
+        previous, kappa = kappa, (1 + math.sqrt(1 + 4 * kappa**2)) / 2
+        weights[step] = (previous - 1) / kappa
+    return weights
+
+
+@compiled
 def _iterate(
     signals: Reals,
     codes: Floats,
     projection: Floats,
     transition: Floats,
     threshold: float,
-    steps: int,
+    weights: Doubles,
 ) -> None:
     """Advance `codes` in place, one tile of rows at a time so that all of it stays in cache."""
     tile = padded(TILE, signals.shape[1], codes.dtype)
@@ -130,10 +141,8 @@ def _iterate(
             copy_row(codes, first + row, current, row)
             copy_row(codes, first + row, point, row)
         multiply(tile, projection, offset)
-        kappa = 1.0
-        for _ in range(steps):
-            previous_kappa, kappa = kappa, (1 + math.sqrt(1 + 4 * kappa**2)) / 2
-            momentum = splat((previous_kappa - 1) / kappa, work)
+        for weight in weights:
+            momentum = splat(weight, work)
             multiply(point, transition, product)
             for row in range(count):
                 for column in range(0, work.shape[1], lanes(work)):

@@ -2,7 +2,6 @@
 
 # ruff: noqa: N803  (scikit-learn names the data X)
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -14,17 +13,43 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
-from subnyq.sparse.atoms import draw_atoms, unit_rows
 from subnyq.sparse.checks import as_count, as_matrix, as_positive
 from subnyq.sparse.kernels import Reals, compiled
+from subnyq.sparse.learning import Adam, Progress, batches, draw_atoms, unit_rows
 from subnyq.sparse.proximal import fista
 from subnyq.sparse.routing import lasso
 
-CLASSIFIER_RATE = 0.05
+WEIGHT_RATE = 0.4  # for each weight; codes are small, so weights must grow large
+BIAS_RATE = 0.1
 
 
 class TaskDrivenDictionaryLearning(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Learn a dictionary together with a linear classifier of its sparse codes."""
+    """Learn a dictionary together with a linear classifier of its sparse codes.
+
+    Departures from the paper: the loss is cross-entropy, so that scores are probabilities; the
+    steps are Adam's; and the codes are by default those of a fixed number of FISTA steps.
+
+    Args:
+        n_atoms: The size of the dictionary.
+        penalty: The weight of the L1 norm. The default suits signals of norm 1.
+        sensing_matrix: Φ, of shape (measurements, samples). If given, `fit` and `predict` still
+            take whole signals X, but classify the codes of X Φᵀ on the dictionary D Φᵀ.
+        steps: FISTA steps that give a code, or None for the lasso's solution.
+        n_batches: How many mini-batches to learn from.
+        batch_size: Signals in each.
+        max_shift: Shift each signal drawn by up to this many samples, for data whose phase is
+            arbitrary. Without it the atoms can learn a small training set by heart.
+        learning_rate: About how far an atom moves in one of the first steps.
+        weight_decay: The paper's regularisation of the classifier's weights.
+        ridge: Added to the active atoms' Gram matrix before it is inverted.
+        random_state: One seed gives one model.
+
+    Attributes:
+        components_: The dictionary of unit atoms, float32 of shape (atoms, samples).
+        coef_: Shape (classes, atoms), also for two classes.
+        intercept_: Shape (classes,). Probabilities are softmax(codes @ coef_.T + intercept_).
+        classes_: The labels, sorted.
+    """
 
     def __init__(
         self,
@@ -33,8 +58,9 @@ class TaskDrivenDictionaryLearning(ClassifierMixin, BaseEstimator):  # type: ign
         *,
         sensing_matrix: ArrayLike | None = None,
         steps: int | None = 25,
-        n_batches: int = 1000,
+        n_batches: int = 1500,
         batch_size: int = 256,
+        max_shift: int = 0,
         learning_rate: float = 0.05,
         weight_decay: float = 1e-5,
         ridge: float = 0.1,
@@ -46,14 +72,13 @@ class TaskDrivenDictionaryLearning(ClassifierMixin, BaseEstimator):  # type: ign
         self.steps = steps
         self.n_batches = n_batches
         self.batch_size = batch_size
+        self.max_shift = max_shift
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.ridge = ridge
         self.random_state = random_state
 
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, *, progress: Callable[[int, int], None] | None = None
-    ) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, *, progress: Progress | None = None) -> Self:
         """Learn from signals X (rows, samples) and labels y, calling `progress(done, total)`."""
         signals, y = validate_data(self, X, y, dtype=np.float32, order="C")
         check_classification_targets(y)
@@ -61,35 +86,29 @@ class TaskDrivenDictionaryLearning(ClassifierMixin, BaseEstimator):  # type: ign
         if len(classes) < 2:
             raise SubnyqError(f"y holds one class only ({classes[0]}); give examples of another")
         n_atoms = as_count(self.n_atoms, "n_atoms")
-        n_batches = as_count(self.n_batches, "n_batches")
-        batch_size = min(as_count(self.batch_size, "batch_size"), len(signals))
         learning_rate = as_positive(self.learning_rate, "learning_rate")
         ridge = as_positive(self.ridge, "ridge")
+        weight_decay = self.weight_decay and as_positive(self.weight_decay, "weight_decay")
         random = check_random_state(self.random_state)
         sensing = self._sensing()
 
-        measurements = _sense(signals, sensing)
         targets = np.eye(len(classes), dtype=np.float32)[labels]
         dictionary = draw_atoms(signals, n_atoms, random)
         weights = np.zeros((len(classes), n_atoms), np.float32)
         bias = np.zeros(len(classes), np.float32)
-        atom_steps, weight_steps, bias_steps = _Adam(), _Adam(), _Adam()
-        for done in range(n_batches):
-            rows = random.randint(len(signals), size=batch_size)
-            batch, sensed = measurements[rows], _sense(dictionary, sensing)
-            codes = self._code(batch, sensed)
-            errors = (softmax(codes @ weights.T + bias, axis=1) - targets[rows]) / batch_size
-            gradient = dictionary_gradient(batch, sensed, codes, errors @ weights, ridge)
-            if sensing is not None:
-                gradient = gradient @ sensing
-
-            decay = 1 - done / n_batches
-            dictionary = unit_rows(dictionary - decay * learning_rate * atom_steps(gradient))
-            weight_gradient = errors.T @ codes + self.weight_decay * weights
-            weights -= decay * CLASSIFIER_RATE * weight_steps(weight_gradient) * n_atoms**0.5
-            bias -= decay * CLASSIFIER_RATE * bias_steps(errors.sum(axis=0))
-            if progress:
-                progress(done + 1, n_batches)
+        atom_steps = Adam(dictionary, learning_rate, self.n_batches)
+        weight_steps = Adam(weights, WEIGHT_RATE * n_atoms**0.5, self.n_batches)
+        bias_steps = Adam(bias, BIAS_RATE, self.n_batches)
+        drawn = batches(signals, self.n_batches, self.batch_size, self.max_shift, random, progress)
+        for rows, batch in drawn:
+            measurements, sensed = _sense(batch, sensing), _sense(dictionary, sensing)
+            codes = self._code(measurements, sensed)
+            errors = (softmax(codes @ weights.T + bias, axis=1) - targets[rows]) / len(rows)
+            gradient = dictionary_gradient(measurements, sensed, codes, errors @ weights, ridge)
+            atom_steps.descend(gradient if sensing is None else gradient @ sensing)
+            weight_steps.descend(errors.T @ codes + weight_decay * weights)
+            bias_steps.descend(errors.sum(axis=0))
+            dictionary[:] = unit_rows(dictionary)
         self.classes_, self.components_ = classes, dictionary
         self.coef_, self.intercept_ = weights, bias
         return self
@@ -164,19 +183,3 @@ def _solve_on_supports(gram: Reals, codes: Reals, right_sides: Reals, ridge: flo
 
 def _sense(rows: Reals, sensing: Floats | None) -> Reals:
     return rows if sensing is None else rows @ sensing.T
-
-
-class _Adam:
-    """Turns gradients into steps of norm about 1 a row. One scale a row keeps atoms smooth."""
-
-    def __init__(self) -> None:
-        self.mean: Any = 0.0
-        self.power: Any = 0.0
-        self.count = 0
-
-    def __call__(self, gradient: Reals) -> Any:
-        self.count += 1
-        self.mean = 0.9 * self.mean + 0.1 * gradient
-        self.power = 0.99 * self.power + 0.01 * np.vecdot(gradient, gradient)[..., None]
-        scale = np.sqrt(self.power / (1 - 0.99**self.count)) * (1 - 0.9**self.count)
-        return self.mean / (scale + 1e-12)
