@@ -15,11 +15,12 @@ def atomic_file(path: str | PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` if the block ends without an error."""
     target = Path(path)
     with _writing(target):
-        if target.is_dir():
-            raise SubnyqError(f"{target}: is a folder. Give the name of a file.")
-        with _scratch_folder(target.parent) as scratch:
+        if target.exists() and not target.is_file():
+            raise SubnyqError(f"{target}: is a folder or a device. Give the name of a file.")
+        destination = target.resolve()  # Write through a link, and don't replace it.
+        with _scratch_folder(destination.parent) as scratch:
             yield scratch / target.name
-            (scratch / target.name).replace(target)
+            (scratch / target.name).replace(destination)
 
 
 @contextmanager
@@ -46,9 +47,13 @@ def atomic_folder(path: str | PathLike[str], names: Collection[str] = ()) -> Ite
 
 
 def _exchange(target: Path, new: Path, old: Path, names: Collection[str]) -> None:
-    """Move all old files out before any new one goes in, so that two results never mix."""
+    """Move all old files out before any new one goes in, so that two results never mix.
+
+    The last name in the alphabet leaves first and arrives last: even after a kill, it is there
+    only if the rest is.
+    """
     written = sorted(each.name for each in new.iterdir())
-    earlier = [name for name in sorted(names) if (target / name).is_file()]
+    earlier = [name for name in sorted(names, reverse=True) if (target / name).is_file()]
     for name in written:
         if name not in earlier and (target / name).exists():
             raise SubnyqError(

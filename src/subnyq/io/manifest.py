@@ -1,10 +1,11 @@
 """Manifests: tables of recordings and subjects, as people and spreadsheets save them."""
 
 import csv
+import glob
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
 
@@ -14,6 +15,10 @@ from subnyq.io.readers import locate
 from subnyq.io.spans import AF, FLUTTER, NON_AF, UNREADABLE
 
 _COLUMNS = ("path", "subject", "label", "start_s", "end_s", "split", "channel", "rate", "unit")
+_NUMBERS = ("start_s", "end_s", "rate")
+_SYNONYMS = {"start": "start_s", "end": "end_s", "rate_hz": "rate", "units": "unit"}
+# A mark before exactly three digits may be a decimal mark or may group thousands.
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _SEPARATORS = ",;\t|"
 _SPLITS: dict[str, Split] = {
     "train": "train",
@@ -30,12 +35,14 @@ def read_manifest(path: Path) -> DataSet:
     labels = {label.casefold(): label for label in (AF, FLUTTER, NON_AF, UNREADABLE)}
     sides: dict[str, tuple[Split, int]] = {}
     entries = []
-    for line, cells in _rows(path):
+    rows = list(_rows(path))
+    decimal_mark = _decimal_mark(cells for _, cells in rows)
+    for line, cells in rows:
         for column, spellings in (("subject", subjects), ("label", labels)):
             if text := cells.get(column):
                 cells[column] = spellings.setdefault(text.casefold(), text)
         try:
-            entry = _entry(cells, path.parent)
+            entry = _entry(cells, path.parent, decimal_mark)
         except SubnyqError as error:
             raise SubnyqError(f"{path}, line {line}: {error}") from None
         if entry.split:
@@ -65,7 +72,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         for row in reader:
             line = header_line + reader.line_num
             cells = [cell.strip() for cell in row]
-            if not any(cells) or cells[0].startswith("#") or _columns(cells) == header:
+            if not any(cells) or _is_comment(cells) or _columns(cells) == header:
                 continue
             if any(cells[len(header) :]):
                 raise SubnyqError(
@@ -75,6 +82,11 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             yield line, {name: cell for name, cell in zip(header, cells, strict=False) if cell}
     except csv.Error as error:
         raise SubnyqError(f"{path}: is not a table ({error}). Check its quotes.") from error
+
+
+def _is_comment(cells: list[str]) -> bool:
+    """A row may start with a subject such as `#12`."""
+    return cells[0].startswith("# ") or (cells[0].startswith("#") and not any(cells[1:]))
 
 
 def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
@@ -93,7 +105,8 @@ def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
 
 def _columns(cells: list[str]) -> list[str]:
     """`Start (s)` is `start_s`."""
-    return [re.sub(r"[\W_]+", "_", cell.casefold()).strip("_") for cell in cells]
+    names = (re.sub(r"[\W_]+", "_", cell.casefold()).strip("_") for cell in cells)
+    return [_SYNONYMS.get(name, name) for name in names]
 
 
 def _check_header(header: list[str], origin: str) -> None:
@@ -102,21 +115,27 @@ def _check_header(header: list[str], origin: str) -> None:
     for name in header:
         if name in _COLUMNS and header.count(name) > 1:
             raise SubnyqError(f"{origin}: has two columns named {name}. Remove one.")
-        if name not in _COLUMNS and (meant := get_close_matches(name, absent, 1, 0.75)):
+        if name not in _COLUMNS and (meant := get_close_matches(name, absent, 1, 0.8)):
             raise SubnyqError(
                 f"{origin}: the column {name!r} looks like {meant[0]}. "
                 "Rename it to that, or to something unlike it."
             )
 
 
-def _entry(cells: dict[str, str], folder: Path) -> Entry:
+def _decimal_mark(rows: Iterable[dict[str, str]]) -> str:
+    """A comma if some number can only be read with one."""
+    numbers = (cells.get(column, "") for cells in rows for column in _NUMBERS)
+    return "," if any("," in each and not _GROUPED.fullmatch(each) for each in numbers) else "."
+
+
+def _entry(cells: dict[str, str], folder: Path, decimal_mark: str) -> Entry:
     for column in ("path", "subject"):
         if column not in cells:
             raise SubnyqError(f"the {column} is empty. Fill it in, or remove the row.")
     split = cells.get("split", "")
     if split and split.casefold() not in _SPLITS:
         raise SubnyqError(f"the split is {split!r}. Write train or test.")
-    start_s, end_s, rate = (_number(cells, column) for column in ("start_s", "end_s", "rate"))
+    start_s, end_s, rate = (_number(cells, column, decimal_mark) for column in _NUMBERS)
     if end_s is not None and end_s <= (start_s or 0):
         raise SubnyqError(f"end_s, {end_s:g}, is not after start_s, {start_s or 0:g}. Correct one.")
     return Entry(
@@ -132,13 +151,13 @@ def _entry(cells: dict[str, str], folder: Path) -> Entry:
     )
 
 
-def _number(cells: dict[str, str], column: str) -> float | None:
+def _number(cells: dict[str, str], column: str, decimal_mark: str) -> float | None:
     if (text := cells.get(column)) is None:
         return None
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+    if (grouped := _GROUPED.fullmatch(text)) and grouped[1] != decimal_mark:
         raise SubnyqError(
             f"{column} is {text!r}, which can be read two ways. "
-            f"Write {text.replace(',', '')} or {text.replace(',', '.')}."
+            f"Write {text.replace(grouped[1], '')} or {text.replace(grouped[1], decimal_mark)}."
         )
     try:
         number = float(text.replace(",", "."))
@@ -156,8 +175,18 @@ def _recording(text: str, folder: Path) -> Path:
         # Written on another machine: look for the longest tail of the path beside the manifest.
         candidates += [folder.joinpath(*windows.parts[n:]) for n in range(1, len(windows.parts))]
     for candidate in candidates:
-        if found := locate(candidate):
+        if found := locate(candidate) or locate(_in_any_case(candidate)):
             return found
     raise SubnyqError(
         f"there is no recording {text!r}. Give a full path, or one from the manifest's folder."
     )
+
+
+def _in_any_case(path: Path) -> Path:
+    """Windows and macOS let a manifest spell a path in other letter case than the disk does."""
+    pattern = "".join(
+        f"[{each.lower()}{each.upper()}]" if each.isalpha() else glob.escape(each)
+        for each in str(path.relative_to(path.anchor))
+    )
+    matches = list(Path(path.anchor).glob(pattern))
+    return matches[0] if len(matches) == 1 else path

@@ -72,7 +72,8 @@ class NamedSet:
 def _physionet(project: str, citation: str, entries: Callable[[Path], Iterator[Entry]]) -> NamedSet:
     return NamedSet(
         f"https://physionet.org/content/{project}/1.0.0/",
-        f"{citation}. PhysioNet: Goldberger et al., Circulation 101(23), 2000. Licence: ODC-By 1.0.",
+        f"{citation}. PhysioNet: Goldberger et al., Circulation 101(23), 2000. "
+        "Licence: ODC-By 1.0.",
         entries,
     )
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from subnyq.arrays import Floats
+from subnyq.arrays import Doubles, Floats
 
 # Sixteen bits open in every viewer. They serve if the quietest second still spans this many steps.
 _FEWEST_STEPS = 1000
@@ -48,8 +48,9 @@ class Quantiser:
 
     def digitise(self, block: Floats) -> NDArray[np.signedinteger]:
         codes = np.rint(block * self.gains) + self.baselines
-        return np.where(np.isfinite(codes), codes, self.invalid).astype(self.dtype)
+        codes[~np.isfinite(codes)] = self.invalid
+        return np.ascontiguousarray(codes, self.dtype)
 
 
-def _power_of_two(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _power_of_two(values: Doubles) -> Doubles:
     return np.asarray(2 ** np.floor(np.log2(values)))

@@ -22,7 +22,9 @@ _SAMPLES_IN_12_BYTES = {
     **dict.fromkeys(["8", "80"], 12),
     **dict.fromkeys(["310", "311"], 9),
     **dict.fromkeys(["16", "61", "160"], 6),
-    "212": 8, "24": 4, "32": 3,
+    "212": 8,
+    "24": 4,
+    "32": 3,
 }
 
 
@@ -147,7 +149,10 @@ def _read_header(path: Path) -> Any:
     import wfdb
 
     with explained(path, "is not a valid WFDB header"):
-        return wfdb.read_header(path.absolute())
+        header = wfdb.read_header(path.absolute())
+        if hasattr(header, "signals") and len(header.signals) != header.n_signals:
+            raise ValueError(f"{header.n_signals} signals announced, {len(header.signals)} listed")
+    return header
 
 
 def _segment_signals(path: Path) -> Sequence[Any]:

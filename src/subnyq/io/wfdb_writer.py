@@ -2,15 +2,15 @@
 
 import math
 import re
-import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
@@ -52,13 +52,13 @@ class WaveformWriter:
         self._ranges = Ranges(len(channels), self._rate_hz)
         self._stretches: list[range] = []
         self._end = 0
-        self._spool = tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY_BYTES, dir=folder)  # noqa: SIM115
+        self._spool = SpooledTemporaryFile(_SPOOL_IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
         # A run that fails never reaches `close`.
         self._discard = weakref.finalize(self, self._spool.close)
 
-    def write(self, start_sample: int, samples: ArrayLike) -> None:
+    def write(self, start_sample: int, samples: Floats) -> None:
         """Add (samples, channels) in physical units, at or after the end of the last stretch."""
-        block = np.asarray(samples, np.float32).reshape(-1, len(self._channels))
+        block = np.asarray(samples, np.float32).reshape(len(samples), len(self._channels))
         if start_sample < self._end:
             raise ValueError(f"sample {start_sample} lies before the last end, {self._end}")
         if not len(block):
