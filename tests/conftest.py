@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support import QUICK_TSCAR, write_patients
+
+import subnyq
 
 settings.register_profile("quick", max_examples=40, derandomize=True, database=None, deadline=None)
 settings.register_profile("thorough", max_examples=2000, database=None, deadline=None)
@@ -45,3 +48,19 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return _forbid_skip((yield))
+
+
+@pytest.fixture(scope="session")
+def patients(tmp_path_factory):
+    """A manifest of simulated patients: six to train on and two to test."""
+    return write_patients(tmp_path_factory.mktemp("patients"))
+
+
+@pytest.fixture(scope="session")
+def tscar(patients):
+    return subnyq.train("tscar", patients, settings=QUICK_TSCAR)
+
+
+@pytest.fixture(scope="session")
+def ecg_af():
+    return subnyq.load("ecg-af")

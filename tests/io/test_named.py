@@ -1,0 +1,62 @@
+import pytest
+
+from subnyq.errors import SubnyqError
+from subnyq.io import choose_lead, open_data
+
+
+@pytest.mark.parametrize("name", ["mitdb", "cinc2017", "aftdb"])
+def test_a_named_set_agrees_with_the_manifest_that_fixes_its_split(real_data, name):
+    data = open_data(name)
+    assert data.entries == open_data(real_data / name / "manifest.csv").entries
+    assert "ODC-By" in data.credit
+
+
+def test_the_last_ten_minutes_of_each_noise_are_for_testing(real_data):
+    entries = open_data("nstdb").entries
+    assert [entry.subject for entry in entries] == ["bw", "bw", "em", "em", "ma", "ma"]
+    for train, test in zip(entries[::2], entries[1::2], strict=True):
+        assert (train.split, test.split, test.label) == ("train", "test", "noise")
+        assert (train.start_s, train.end_s) == (0, test.start_s)
+        assert test.end_s == test.read().duration_s == pytest.approx(test.start_s + 600)
+
+
+def test_only_two_training_records_of_mitdb_have_af(real_data):
+    training = [entry for entry in open_data("mitdb").entries if entry.split == "train"]
+    assert [
+        entry.subject
+        for entry in training
+        if any(span.label == "AF" for span in entry.read().annotations())
+    ] == ["203", "217"]
+
+
+def test_the_lead_is_found_where_mitdb_moves_or_lacks_it(real_data):
+    recordings = {entry.path.stem: entry.read() for entry in open_data("mitdb").entries}
+    assert [choose_lead(recordings[name], ["MLII"]) for name in ("100", "114", "102")] == [0, 1, 0]
+
+
+def test_cinc2017_is_listed_from_the_publishers_files_without_its_repeats(tmp_path, monkeypatch):
+    monkeypatch.setenv("SUBNYQ_DATA", str(tmp_path))
+    records = tmp_path / "cinc2017" / "training2017"
+    records.mkdir(parents=True)
+    (records.parent / "REFERENCE-v3.csv").write_text("A00001,O\nA00005,A\nA00006,~\nA01176,N\n")
+    (records / "A00001.hea").touch()
+    with pytest.raises(SubnyqError, match=r"lacks 2 of the 3 records.*A00005"):
+        open_data("cinc2017")
+    (records / "A00005.hea").touch()
+    (records / "A00006.hea").touch()
+    assert [(entry.label, entry.split) for entry in open_data("cinc2017").entries] == [
+        ("non-AF", "train"),
+        ("AF", "test"),
+        ("unreadable", "train"),
+    ]
+
+
+def test_an_absent_set_says_where_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("SUBNYQ_DATA", str(tmp_path))
+    with pytest.raises(SubnyqError, match=r"physionet\.org/content/mitdb.*SUBNYQ_DATA"):
+        open_data("mitdb")
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(SubnyqError, match="mitdb, cinc2017"):
+        open_data("mitbih")
