@@ -18,9 +18,18 @@ from subnyq.sparse.kernels import (
     compiled_sums,
     inlined,
     padded,
-    peak_correlation,
 )
-from subnyq.sparse.simd import lanes, load, multiply_add, splat, store
+from subnyq.sparse.simd import (
+    lane_numbers,
+    lanes,
+    largest,
+    load,
+    magnitude,
+    multiply_add,
+    select,
+    splat,
+    store,
+)
 
 ROUNDING = 8 * float(np.finfo(np.float64).eps)
 UNDERFLOW = 1e-290
@@ -65,7 +74,7 @@ def solve(
         count = refinements = 0
         for _ in range(most_steps):
             combine(values, gram_rows, count, gram, n_atoms, explained)
-            peak, atom = peak_correlation(initial, explained, 0)
+            peak, atom = _peak(initial, explained)
 
             overlap, fitted, size, spread, is_active = energy, 0.0, 0.0, 0.0, False
             for slot in range(count):
@@ -157,6 +166,20 @@ def _correlate(
     for column in range(len(dictionary), out.shape[1]):
         out[out_row, column] = 0
     return energy
+
+
+@inlined
+def _peak(initial: Doubles, explained: Doubles) -> tuple[float, int]:
+    """The largest correlation, |initial − explained|, and its atom."""
+    zero = best = where = splat(0, initial)
+    columns, stride = lane_numbers(initial), splat(lanes(initial), initial)
+    for column in range(0, initial.shape[1], lanes(initial)):
+        correlation = magnitude(load(initial, 0, column) - load(explained, 0, column))
+        where = select(correlation, best, columns, where)
+        best = select(correlation, best, correlation, best)
+        columns = columns + stride
+    peak = largest(best)
+    return peak, int(largest(select(splat(peak, initial), best, zero, where)))
 
 
 @inlined

@@ -1,4 +1,11 @@
-"""Over-relaxed ADMM with a cached inverse: the fastest route for many rows with dense codes."""
+"""Over-relaxed ADMM with a cached inverse: the fastest route for many rows with dense codes.
+
+It runs in its Douglas-Rachford form, on one `state` that is the sum of the sparse code and the
+scaled dual. A step reflects the state, fits the signal by a ridge regression pulled towards that
+reflection, and moves the state by the gap between the fit and the sparse code.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,149 +16,183 @@ from subnyq.sparse.kernels import (
     Reals,
     clip,
     compiled,
-    compiled_sums,
     copy_row,
+    inlined,
     multiply,
     pack,
     padded,
-    peak_correlation,
 )
-from subnyq.sparse.simd import lanes, load, splat, store
+from subnyq.sparse.simd import lanes, largest, load, magnitude, select, splat, store, total
 
-RELAXATION = 1.8
 ROW_SLACK = 10  # a row may miss the tolerance by this factor while its tile as a whole meets it
-CHECK_EVERY = 6  # steps; a stopping test costs about three
-ROUNDING = float(np.finfo(np.float32).eps)
+ROUNDING = 3 * float(np.finfo(np.float32).eps)
 UNDERFLOW = 1e-30
 
 
-class Admm:
-    """The matrices that ADMM needs for one dictionary and penalty.
+class Splitting(NamedTuple):
+    """What ADMM needs for one dictionary D, divided by `scale`, and one penalty.
 
-    `typical_code` is the usual size of a coefficient that is not zero. Steps converge fastest when
-    the splitting weight makes the threshold, penalty / weight, about that size.
+    The (atoms, atoms) products `gram` and `hat` are D @ analysis and D @ projection. For a very
+    overcomplete dictionary it is cheaper to leave them as those factors, with D as `synthesis`.
     """
 
-    def __init__(self, dictionary: Reals, penalty: float, typical_code: float) -> None:
-        atoms = dictionary.astype(np.float64)
-        scale = np.sqrt(np.vecdot(atoms, atoms).max())  # keeps the matrices in float32's range
-        atoms /= scale
-        gram = atoms @ atoms.T
-        weight = np.clip(
-            0.8 * penalty / scale**2 / typical_code, 1e-4, 1.2 * gram.diagonal().mean()
-        )
-        inverse = np.linalg.inv(gram + weight * np.eye(len(gram)))
-        self._matrices = pack(atoms.T), pack(gram), pack(atoms.T @ inverse), pack(weight * inverse)
-        self._numbers = float(scale), float(penalty / scale), float(weight)
+    analysis: Floats  # Dᵀ
+    projection: Floats  # Dᵀ (D Dᵀ + weight·I)⁻¹
+    gram: Floats
+    hat: Floats
+    synthesis: Floats
+    scale: float
+    penalty: float
+    weight: float
+    relaxation: float
 
-    def solve(
-        self,
-        signals: Reals,
-        tolerance: float,
-        least_steps: int,
-        most_steps: int,
-        codes: Doubles,
-        solved: Flags,
-    ) -> int:
-        """Write the codes and mark those certified; tiles with all rows `solved` are skipped.
 
-        Returns the steps that the last tile took.
-        """
-        limits = tolerance, least_steps, most_steps
-        return _solve(signals, *self._matrices, *self._numbers, *limits, codes, solved)
+def step_cost(atoms: int, features: int) -> int:
+    """The multiply-adds of one step on one row."""
+    return atoms * min(atoms, 2 * features)
+
+
+def split(dictionary: Reals, penalty: float, threshold: float, relaxation: float) -> Splitting:
+    """Prepare for steps that shrink codes by about `threshold`."""
+    atoms = dictionary.astype(np.float64)
+    energies = np.vecdot(atoms, atoms)
+    scale = np.sqrt(energies.max())  # keeps the matrices in float32's range
+    atoms /= scale
+    count, features = atoms.shape
+    # A weight far above the Gram matrix's eigenvalues would barely let the fit move.
+    heaviest = 1.1 * energies.mean() / scale**2 * max(1, count / features) ** 0.5
+    weight = np.clip(penalty / threshold / scale**2, 1e-4, heaviest)
+    if count > features:
+        projection = np.linalg.inv(atoms.T @ atoms + weight * np.eye(features)) @ atoms.T
+    else:
+        projection = atoms.T @ np.linalg.inv(atoms @ atoms.T + weight * np.eye(count))
+
+    factors = pack(atoms.T), pack(projection)
+    if step_cost(count, features) < count**2:
+        products = *factors, pack(atoms)
+    else:
+        products = pack(atoms @ atoms.T), pack(atoms @ projection), pack(atoms[:0])
+    numbers = float(scale), float(penalty / scale), float(weight), relaxation
+    return Splitting(*factors, *products, *numbers)
 
 
 @compiled
-def _solve(
+def solve(
     signals: Reals,
-    analysis: Floats,
-    gram: Floats,
-    projection: Floats,
-    resolvent: Floats,
-    scale: float,
-    penalty: float,
-    weight: float,
+    splitting: Splitting,
     tolerance: float,
-    least_steps: int,
-    most_steps: int,
+    checks: tuple[int, int, int],
     codes: Doubles,
     solved: Flags,
 ) -> int:
-    """ADMM in its Douglas-Rachford form, whose one `state` is the sparse code plus its dual."""
-    tile = padded(TILE, signals.shape[1], np.float32)
-    work = padded(7 * TILE, codes.shape[1], np.float32).reshape(7, TILE, -1)
-    state, reflected, initial, offset, product, sparse, smooth = work
+    """Write the codes, mark those that are certified, and return the last tile's steps.
+
+    `checks` is the range (start, stop, stride) of steps after which a tile is tested.
+    """
+    analysis, projection, gram, hat, synthesis, scale, penalty, weight, relaxation = splitting
+    tile, middle = padded(2 * TILE, signals.shape[1], np.float32).reshape(2, TILE, -1)
+    work = padded(8 * TILE, codes.shape[1], np.float32).reshape(8, TILE, -1)
+    state, reflected, initial, offset, product, sparse, smooth, pull = work
     low, high = splat(-penalty / weight, work), splat(penalty / weight, work)
-    relaxation = splat(RELAXATION, work)
-    objectives, bounds, unused = np.zeros((3, TILE))
+    objectives, bounds = np.zeros((2, TILE))
     steps = 0
     for first in range(0, len(signals), TILE):
         count = min(TILE, len(signals) - first)
-        done = solved[first : first + count]
-        if done.all():
-            continue
         for row in range(count):
             copy_row(signals, first + row, tile, row)
         multiply(tile, analysis, initial)
         multiply(tile, projection, offset)
-        work[:2].reshape(-1)[:] = 0
-        for steps in range(1, most_steps + 1):
-            multiply(reflected, resolvent, product)
-            for row in range(count):
-                for column in range(0, state.shape[1], lanes(work)):
-                    fitted = load(product, row, column) + load(offset, row, column)
-                    before = load(state, row, column)
-                    after = before + relaxation * (fitted - before + clip(before, low, high))
-                    dual = clip(after, low, high)
-                    store(state, row, column, after)
-                    store(reflected, row, column, after - dual - dual)
-                    store(sparse, row, column, after - dual)
-                    store(smooth, row, column, fitted)
-            if steps < least_steps or (steps - least_steps) % CHECK_EVERY:
-                continue
+        for row in range(TILE):
+            for column in range(0, state.shape[1], lanes(work)):
+                for matrix in (state, reflected, product):
+                    store(matrix, row, column, splat(0, work))
 
-            # The least-squares iterate's residual is nearly dual feasible, so it bounds far better
-            # than the sparse iterate's own.
-            _assess(tile, initial, gram, sparse, product, penalty, objectives, unused)
-            _assess(tile, initial, gram, smooth, product, penalty, unused, bounds)
-            allowance = tolerance
-            if objectives[:count].sum() < (1 + tolerance) * bounds[:count].sum():
-                allowance *= ROW_SLACK
-            done[:] = objectives[:count] < (1 + allowance) * bounds[:count]
-            if done.all():
-                break
-            done[:] = objectives[:count] < (1 + tolerance) * bounds[:count]
-            if steps + CHECK_EVERY > most_steps:
+        steps = 0
+        for check in range(*checks):
+            while steps < check:
+                if steps:
+                    _times(reflected, synthesis, hat, middle, product)
+                steps += 1
+                for row in range(count):
+                    for column in range(0, state.shape[1], lanes(work)):
+                        change = load(offset, row, column) - load(product, row, column)
+                        before = load(state, row, column)
+                        gap = change - clip(before, low, high)
+                        after = before + splat(relaxation, work) * gap
+                        dual = clip(after, low, high)
+                        if steps == check:
+                            store(pull, row, column, change)
+                            store(smooth, row, column, load(reflected, row, column) + change)
+                            store(sparse, row, column, after - dual)
+                        store(state, row, column, after)
+                        store(reflected, row, column, after - dual - dual)
+            _times(sparse, synthesis, gram, middle, product)
+            for row in range(count):
+                objectives[row], bounds[row] = _bracket(
+                    row, tile, initial, sparse, product, smooth, pull, penalty, weight
+                )
+            if _mark(objectives, bounds, tolerance, solved[first : first + count]):
                 break
         for row in range(count):
             for atom in range(codes.shape[1]):
-                codes[first + row, atom] = sparse[row, atom] / scale
+                codes[first + row, atom] = sparse[row, atom] * (1 / scale)
     return steps
 
 
-@compiled_sums
-def _assess(
+@inlined
+def _times(codes: Floats, synthesis: Floats, matrix: Floats, middle: Floats, out: Floats) -> None:
+    """out = codes @ synthesis @ matrix, where an empty `synthesis` is left out."""
+    if len(synthesis):
+        multiply(codes, synthesis, middle)
+        multiply(middle, matrix, out)
+    else:
+        multiply(codes, matrix, out)
+
+
+@inlined
+def _bracket(
+    row: int,
     signals: Floats,
     initial: Floats,
-    gram: Floats,
-    codes: Floats,
+    sparse: Floats,
     explained: Floats,
+    smooth: Floats,
+    pull: Floats,
     penalty: float,
-    objectives: Doubles,
-    bounds: Doubles,
-) -> None:
-    """Each row's objective, rounded up, and the lower bound that its residual gives."""
-    multiply(codes, gram, explained)
-    for row in range(TILE):
-        energy = gain = fitted = size = 0.0
-        for column in range(signals.shape[1]):
-            energy += np.float64(signals[row, column]) ** 2
-        for atom in range(codes.shape[1]):
-            value = np.float64(codes[row, atom])
-            gain += value * initial[row, atom]
-            fitted += value * explained[row, atom]
-            size += abs(value)
-        misfit = energy - 2 * gain + fitted
-        peak = peak_correlation(initial, explained, row)[0]
-        objectives[row] = 0.5 * misfit + penalty * size + ROUNDING * (energy + size**2) + UNDERFLOW
-        bounds[row] = lower_bound(misfit, energy - gain, peak, penalty)
+    weight: float,
+) -> tuple[float, float]:
+    """The sparse code's objective, rounded up, and a lower bound from the smooth fit's residual.
+
+    That residual bounds far better than the sparse code's own, and its correlations come free:
+    they are weight · pull.
+    """
+    energies = objective = squares = gains = alignments = peaks = splat(0, signals)
+    for column in range(0, signals.shape[1], lanes(signals)):
+        energies = energies + load(signals, row, column) * load(signals, row, column)
+    for column in range(0, sparse.shape[1], lanes(signals)):
+        code, fit = load(sparse, row, column), load(smooth, row, column)
+        correlation, change = load(initial, row, column), load(pull, row, column)
+        slope = splat(0.5, signals) * load(explained, row, column) - correlation
+        objective = objective + code * slope + splat(penalty, signals) * magnitude(code)
+        squares = squares + code * code + fit * fit
+        gains, alignments = gains + fit * correlation, alignments + fit * change
+        peaks = select(peaks, magnitude(change), peaks, magnitude(change))
+    energy = total(energies)
+    overlap = energy - total(gains)
+    misfit = overlap - weight * total(alignments)
+    rounding = ROUNDING * (energy + total(squares)) + UNDERFLOW
+    bound = lower_bound(misfit, overlap, weight * largest(peaks), penalty)
+    return 0.5 * energy + total(objective) + rounding, bound
+
+
+@inlined
+def _mark(objectives: Doubles, bounds: Doubles, tolerance: float, solved: Flags) -> bool:
+    """Mark the rows of a tile that are certified, and say whether all are."""
+    slack, worst_is_near = 0.0, True
+    for row in range(len(solved)):
+        slack += (1 + tolerance) * bounds[row] - objectives[row]
+        worst_is_near &= objectives[row] < (1 + ROW_SLACK * tolerance) * bounds[row]
+    together = slack > 0 and worst_is_near
+    for row in range(len(solved)):
+        solved[row] = together or objectives[row] < (1 + tolerance) * bounds[row]
+    return together

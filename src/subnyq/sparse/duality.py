@@ -3,12 +3,12 @@
 import numpy as np
 
 from subnyq.arrays import Doubles, Flags
-from subnyq.sparse.kernels import Reals, compiled, inlined
+from subnyq.sparse.kernels import Reals, compiled
 
 TOLERANCE = 1e-3
 
 
-@inlined
+@compiled
 def lower_bound(misfit: float, overlap: float, peak: float, penalty: float) -> float:
     """A value that no code's objective is below, from any residual r of the signal x.
 

@@ -11,11 +11,8 @@ from numpy.typing import NDArray
 from subnyq.arrays import Floats, Indices
 from subnyq.sparse.simd import (
     VECTOR_BYTES,
-    lane_numbers,
     lanes,
-    largest,
     load,
-    magnitude,
     multiply_add,
     select,
     splat,
@@ -36,7 +33,7 @@ def compiled(function: Function) -> Function:
 
 def compiled_sums(function: Function) -> Function:
     """Like `compiled`, but sums may be reordered, which lets them be vectorised."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
     return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **options)(function))
 
 
@@ -45,14 +42,14 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
 
 
-def in_threads(task: Callable[[slice], object], rows: int, work_per_row: float) -> None:
-    """Run `task` on slices that cover `rows`, on as many of Numba's threads as the work pays for.
+def in_threads(task: Callable[[slice], object], rows: int, work: float) -> None:
+    """Run `task` on slices that cover `rows`, on as many of Numba's threads as `work` pays for.
 
     These are plain threads because Numba's own pools are unsafe after a fork or under
     concurrent callers.
     """
     tiles = -(-rows // TILE)  # cut between tiles, so that results don't depend on the threads
-    worth = min(tiles, int(rows * work_per_row / THREAD_WORK))
+    worth = min(tiles, int(work / THREAD_WORK))
     threads = min(worth, numba.get_num_threads()) if worth > 1 else 1
     parts = [
         slice(TILE * (tiles * part // threads), TILE * (tiles * (part + 1) // threads))
@@ -87,11 +84,12 @@ def padded(rows: int, columns: int, dtype: Any) -> Any:
 
 def pack(matrix: Reals) -> Floats:
     """Lay a matrix out as `multiply` reads it: float32 strips one vector wide, end to end."""
-    step = VECTOR_BYTES // 4
-    strips = range(0, matrix.shape[1], step)
-    packed: Floats = padded(len(strips) * len(matrix), step, np.dtype(np.float32))
-    for column, strip in zip(strips, packed.reshape(len(strips), -1, step), strict=True):
-        strip[:, : matrix.shape[1] - column] = matrix[:, column : column + step]
+    rows, step = len(matrix), VECTOR_BYTES // 4
+    wide = padded(rows, matrix.shape[1], np.dtype(np.float32))
+    wide[:, : matrix.shape[1]] = matrix
+    strips = wide.shape[1] // step
+    packed: Floats = padded(strips * rows, step, wide.dtype)
+    packed.reshape(strips, rows, step)[:] = wide.reshape(rows, strips, step).swapaxes(0, 1)
     return packed
 
 
@@ -150,20 +148,6 @@ def combine(
             a = multiply_add(splat(weights[0, slot], out), load(matrix, rows[slot], column), a)
         store(out, 0, column, a)
         column += step
-
-
-@inlined
-def peak_correlation(initial: Reals, explained: Reals, row: int) -> tuple[float, int]:
-    """The largest of |initial − explained| in one row of two padded matrices, and its column."""
-    zero = best = where = splat(0, initial)
-    columns, stride = lane_numbers(initial), splat(lanes(initial), initial)
-    for column in range(0, initial.shape[1], lanes(initial)):
-        correlation = magnitude(load(initial, row, column) - load(explained, row, column))
-        where = select(correlation, best, columns, where)
-        best = select(correlation, best, correlation, best)
-        columns = columns + stride
-    peak = largest(best)
-    return peak, int(largest(select(splat(peak, initial), best, zero, where)))
 
 
 @inlined

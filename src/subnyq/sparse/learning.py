@@ -54,7 +54,7 @@ def row_norms(matrix: Reals) -> Any:
 def unit_rows(matrix: Floats) -> Floats:
     """Scale each row to norm 1. Rows of zeros stay so."""
     norms = row_norms(matrix)
-    scaled: Floats = matrix / np.where(norms > 0, norms, 1)
+    scaled: Floats = matrix / (norms + (norms == 0))
     return scaled
 
 

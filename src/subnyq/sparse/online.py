@@ -15,8 +15,8 @@ from subnyq.sparse.kernels import combine, compiled_sums, padded
 from subnyq.sparse.learning import Progress, batches, draw_atoms
 from subnyq.sparse.routing import lasso
 
-CODING_TOLERANCE = 0.1  # codes need not be exact while the dictionary still moves
-FORGETTING = 10  # batch t keeps (1 - 1/t) ** FORGETTING of the statistics so far
+CODING_TOLERANCE = 0.05  # codes need not be exact while the dictionary still moves
+FORGETTING = 20  # batch t keeps (1 - 1/t) ** FORGETTING of the statistics so far
 DEAD_SHARE = 1e-6  # of the mean energy of an atom's codes
 
 

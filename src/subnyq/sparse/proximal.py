@@ -90,7 +90,7 @@ class Fista:
         in_threads(
             lambda part: _iterate(signals[part], codes[part], *setting),
             len(signals),
-            steps * self._transition.size,
+            len(signals) * steps * self._transition.size,
         )
         if not np.isfinite(codes).all():
             raise SubnyqError("the codes overflow float32; rescale the signals, or use lasso")

@@ -1,19 +1,22 @@
 """`lasso`: picks the fastest route, and hands what one solver cannot certify to a surer one."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from subnyq.arrays import Doubles, Flags
-from subnyq.errors import SubnyqError
-from subnyq.sparse import active_set, least_distance
-from subnyq.sparse.admm import Admm
+from subnyq.sparse import active_set, admm, least_distance
 from subnyq.sparse.checks import as_dictionary, as_matrix, as_positive
 from subnyq.sparse.duality import TOLERANCE
 from subnyq.sparse.kernels import TILE, Reals, in_threads
 
 PROBES = 3  # rows solved first, to see how dense the codes are
-SMALL_BATCH = 2 * TILE  # too few rows to pay for ADMM's inverse
-USUAL_STEPS = 30  # of ADMM, with its set-up for each row
+
+# ADMM's threshold, as a multiple of the typical coefficient, and its over-relaxation. The first
+# pair suits most problems; the second is faster on well-conditioned ones.
+SETTINGS = [(1.35, 1.8), (0.45, 1.5)]
+FEWEST_STEPS = 12  # that ADMM must be able to afford, for a trial to be worth while
 
 
 def lasso(
@@ -43,8 +46,6 @@ def lasso(
         all="ignore"
     ):  # a solver that overflows certifies nothing; the next takes over
         batch.solve()
-    if not np.isfinite(batch.codes).all():
-        raise SubnyqError("the codes overflow float64; rescale the signals or the atoms")
     return batch.codes
 
 
@@ -58,37 +59,57 @@ class _Batch:
         self.solved: Flags = np.zeros(len(signals), np.bool_)
 
     def solve(self) -> None:
-        rows, atoms = self.codes.shape
         self._active_set(slice(PROBES))
-        if rows > PROBES:
+        if len(self.signals) > PROBES:
             probed = self.codes[:PROBES][self.solved[:PROBES]]
             coefficients = np.abs(probed[probed != 0])
-            active = len(coefficients) / max(1, np.count_nonzero(probed.any(axis=1)))
-            # Costs are measured ones, in multiply-adds of a matrix product.
-            row_cost = 4 * active**2 * (atoms + 2 * active)
-            saving = row_cost - USUAL_STEPS * atoms**2
-            if rows > SMALL_BATCH and rows * saving > 1e7 + 15 * atoms**3:
-                self._admm(float(coefficients.mean()), most_steps=int(row_cost / atoms**2))
-            left = 1 - np.count_nonzero(self.solved) / rows
-            in_threads(self._active_set, rows, left * (row_cost + 8 * self.dictionary.size))
+            active = len(coefficients) / max(1, int(probed.any(axis=1).sum()))
+            # Costs are fitted to timings, and counted in multiply-adds of a matrix product.
+            row_cost = active * (4 * active * (len(self.dictionary) + 2 * active) + 5_000)
+            if active:
+                self._admm(float(coefficients.mean()), row_cost)
+            if left := np.count_nonzero(~self.solved):
+                in_threads(
+                    self._active_set,
+                    len(self.signals),
+                    left * (row_cost + 4 * self.dictionary.size),
+                )
         for row in np.flatnonzero(~self.solved):
-            self.codes[row] = least_distance.solve(self.signals[row], self.dictionary, self.penalty)
+            problem = self.signals[row], self.dictionary, self.penalty, self.tolerance
+            self.codes[row] = least_distance.solve(*problem)
 
     def _active_set(self, rows: slice) -> None:
         problem = self.signals[rows], self.dictionary, self.penalty, self.tolerance
         active_set.solve(*problem, self.codes[rows], self.solved[rows])
 
-    def _admm(self, typical_code: float, most_steps: int) -> None:
-        """Try one tile, and go on to the rest if it took fewer steps than would break even."""
-        admm = Admm(self.dictionary, self.penalty, typical_code)
+    def _admm(self, typical_code: float, active_set_cost: float) -> None:
+        """Try ADMM on one tile, and go on to the rest if it beats the active set's cost a row."""
+        rows, shape = len(self.signals), self.dictionary.shape
+        step_cost = admm.step_cost(*shape)
+        set_up_cost = 1e7 + 20 * min(shape) ** 3 + 200 * step_cost
+        affordable = int((active_set_cost - set_up_cost / rows) / step_cost)
+        if affordable < FEWEST_STEPS:
+            return
 
-        def solve(rows: slice, least_steps: int) -> int:
-            limits = self.tolerance, least_steps, most_steps
-            return admm.solve(self.signals[rows], *limits, self.codes[rows], self.solved[rows])
+        def solve(splitting: admm.Splitting, checks: tuple[int, int, int], part: slice) -> int:
+            outputs = self.codes[part], self.solved[part]
+            return admm.solve(self.signals[part], splitting, self.tolerance, checks, *outputs)
 
-        steps = solve(slice(TILE), 1)
-        if np.count_nonzero(self.solved[:TILE]) >= TILE - 1:
+        best, steps = None, affordable
+        for threshold, relaxation in SETTINGS:
+            splitting = admm.split(
+                self.dictionary, self.penalty, threshold * typical_code, relaxation
+            )
+            taken = solve(splitting, (2, steps, 2), slice(TILE))
+            if np.count_nonzero(~self.solved[:TILE]) <= 1:
+                best, steps = splitting, max(taken, 3)
+            if rows * steps * step_cost < 2 * set_up_cost:
+                break  # too little work is left for another trial to pay
+        if best:
             # The trial also tells when stopping tests start to be worth their cost.
-            least_steps = max(1, 4 * steps // 5)
-            work = steps * len(self.dictionary) ** 2
-            in_threads(lambda rows: solve(rows, least_steps), len(self.signals), work)
+            checks = 4 * steps // 5, affordable, 1 + steps // 10
+            in_threads(
+                partial(solve, best, checks),
+                rows,
+                rows * (steps * step_cost + 4 * self.dictionary.size),
+            )

@@ -7,9 +7,11 @@ Nothing is bounds-checked: `load` and `store` are for the padded matrices of `ke
 Numba's cache doesn't see edits to this file from other files: delete `__pycache__` after one.
 """
 
+# mypy: allow-untyped-calls
+
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import binding, ir
 from numba import types
@@ -19,7 +21,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 VECTOR_BYTES = 64 if binding.get_host_cpu_features().get("avx512f") else 32
 
 
-class Vector(types.Type):  # type: ignore[misc]
+class Vector(types.Type):
     """The Numba type of one register of `dtype`."""
 
     def __init__(self, dtype: Any) -> None:
@@ -29,10 +31,15 @@ class Vector(types.Type):  # type: ignore[misc]
 
 
 @register_model(Vector)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Define a function for compiled code. Callers leave out the first argument, Numba's own."""
+    return cast(Callable[..., Any], intrinsic(definition))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -43,21 +50,23 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(pointer, context.get_value_type(Vector(kind.dtype)).as_pointer())
 
 
-def _call(builder: Any, name: str, vector: Vector, result: Any, arguments: Any) -> Any:
+def _call(builder: Any, name: str, result: Any, arguments: Any, *freedoms: str) -> Any:
+    """Call the LLVM intrinsic `name` for the vector type of the last argument."""
+    vector = arguments[-1].type
+    name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    name = f"llvm.{name}.v{vector.lanes}f{vector.dtype.bitwidth}"
     function = cgutils.get_or_insert_function(builder.module, kind, name)
-    return builder.call(function, arguments, fastmath=("nnan",) if "max" in name else ())
+    return builder.call(function, arguments, fastmath=freedoms)
 
 
-@intrinsic
+@_instruction
 def lanes(_: Any, array: Any) -> Any:
     """How many of the array's elements fill a vector, as a compile-time constant."""
     count = Vector(array.dtype).lanes
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
 
 
-@intrinsic
+@_instruction
 def lane_numbers(_: Any, like: Any) -> Any:
     """The vector 0, 1, 2, ... in the precision of the array `like`."""
     vector = Vector(like.dtype)
@@ -65,7 +74,7 @@ def lane_numbers(_: Any, like: Any) -> Any:
     return vector(like), lambda context, *_: context.get_value_type(vector)(numbers)
 
 
-@intrinsic
+@_instruction
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The vector that starts at matrix[row, column]."""
 
@@ -75,7 +84,7 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return Vector(matrix.dtype)(matrix, types.intp, types.intp), generate
 
 
-@intrinsic
+@_instruction
 def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write a vector from matrix[row, column] on."""
 
@@ -85,7 +94,7 @@ def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     return types.void(matrix, types.intp, types.intp, Vector(matrix.dtype)), generate
 
 
-@intrinsic
+@_instruction
 def splat(_: Any, value: Any, like: Any) -> Any:
     """A vector with `value` in every lane, in the precision of the array `like`."""
     vector = Vector(like.dtype)
@@ -99,27 +108,27 @@ def splat(_: Any, value: Any, like: Any) -> Any:
     return vector(like.dtype, like), generate
 
 
-@intrinsic
+@_instruction
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """left * right + addend, fused where the processor can."""
 
     def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        return _call(builder, "fmuladd", left, arguments[0].type, arguments)
+        return _call(builder, "fmuladd", arguments[0].type, arguments)
 
     return left(left, left, left), generate
 
 
-@intrinsic
+@_instruction
 def magnitude(_: Any, vector: Any) -> Any:
     """The absolute value of each lane."""
 
     def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        return _call(builder, "fabs", vector, arguments[0].type, arguments)
+        return _call(builder, "fabs", arguments[0].type, arguments)
 
     return vector(vector), generate
 
 
-@intrinsic
+@_instruction
 def select(_: Any, left: Any, right: Any, if_greater: Any, otherwise: Any) -> Any:
     """In each lane, `if_greater` where left > right, else `otherwise`."""
 
@@ -129,14 +138,26 @@ def select(_: Any, left: Any, right: Any, if_greater: Any, otherwise: Any) -> An
     return left(left, left, left, left), generate
 
 
-@intrinsic
+@_instruction
 def largest(_: Any, vector: Any) -> Any:
     """The largest lane."""
 
     def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        return _call(builder, "vector.reduce.fmax", vector, arguments[0].type.element, arguments)
+        return _call(builder, "vector.reduce.fmax", arguments[0].type.element, arguments, "nnan")
 
     return vector.dtype(vector), generate
+
+
+@_instruction
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, in float64."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        values = builder.fpext(arguments[0], ir.VectorType(ir.DoubleType(), vector.lanes))
+        zero = ir.DoubleType()(0)
+        return _call(builder, "vector.reduce.fadd", zero.type, [zero, values], "reassoc")
+
+    return types.float64(vector), generate
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

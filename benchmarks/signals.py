@@ -1,0 +1,43 @@
+"""Real windows for the sparse-coding benchmarks, from the data sets under SUBNYQ_DATA."""
+
+import numpy as np
+
+from subnyq.io import choose_lead, open_data
+from subnyq.io.named import data_folder
+
+
+def normalised(rows: np.ndarray) -> np.ndarray:
+    """Rows of mean 0 and norm 1, in float32."""
+    rows = rows - rows.mean(axis=1, keepdims=True)
+    return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
+
+
+def ecg_windows(count: int) -> np.ndarray:
+    """One-second windows (count, 512) at random places in all the MIT-BIH records."""
+    random = np.random.default_rng(0)
+    entries = open_data("mitdb").entries
+    windows = []
+    for entry in entries:
+        recording = entry.read()
+        lead = recording.samples([choose_lead(recording, ["MLII"])], 512)[:, 0]
+        seconds = lead[: len(lead) // 512 * 512].reshape(-1, 512)
+        windows.append(random.permutation(seconds)[: count // len(entries) + 1].copy())
+    return normalised(random.permutation(np.concatenate(windows))[:count])
+
+
+def motion_windows(count: int) -> np.ndarray:
+    """Windows (count, 128) of single accelerometer axes from HAPT."""
+    paths = sorted((data_folder() / "hapt" / "RawData").glob("acc_*.txt"))[:20]
+    samples = np.concatenate([np.loadtxt(path) for path in paths]).T.ravel()
+    windows = samples[: len(samples) // 128 * 128].reshape(-1, 128)
+    return normalised(np.random.default_rng(0).permutation(windows)[:count])
+
+
+def objectives(
+    signals: np.ndarray, dictionary: np.ndarray, codes: np.ndarray, penalty: float
+) -> np.ndarray:
+    """Each row's lasso objective, in float64."""
+    codes = codes.astype(np.float64)
+    return 0.5 * ((signals - codes @ dictionary) ** 2).sum(axis=1) + penalty * abs(codes).sum(
+        axis=1
+    )

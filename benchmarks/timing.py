@@ -1,0 +1,41 @@
+"""Timing beside peers, at 1 and at 2 threads."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
+
+
+def at_each_thread_count(benchmark: Callable[[int], None], description: str) -> None:
+    """Run `benchmark(threads)`, each count in a new process: libraries read theirs on import."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    for threads in parser.parse_args().threads:
+        wanted = dict.fromkeys(THREAD_VARIABLES, str(threads))
+        if wanted.items() <= os.environ.items():
+            print(f"\n{threads} thread(s)\n")
+            benchmark(threads)
+        else:
+            command = [sys.executable, sys.argv[0], "--threads", str(threads)]
+            subprocess.run(command, env=os.environ | wanted, check=True)
+
+
+def seconds(call: Callable[[], object], budget_s: float = 0.1) -> float:
+    """The shortest time of as many calls as start within the budget."""
+    times = []
+    while sum(times) < budget_s:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def print_row(*cells: object, header: bool = False) -> None:
+    """Print one row of a Markdown table."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    if header:
+        print("|---" * len(cells) + "|")
