@@ -1,0 +1,170 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import subnyq
+from subnyq.cli import printing
+from subnyq.cli.options import (
+    AsJson,
+    Assignments,
+    Channel,
+    Data,
+    Level,
+    ModelName,
+    Rate,
+    Reconstruct,
+    Unit,
+    parse_settings,
+)
+from subnyq.cli.scores import show_scores, show_validation
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback(invoke_without_command=True)
+def overview(context: typer.Context) -> None:
+    """Compressed sensing for wearables: sense less, decide early, reconstruct what matters."""
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+@app.command()
+def demo(
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR")] = Path("subnyq-demo"),
+) -> None:
+    """Find an AF episode in a simulated ECG."""
+    from subnyq.runtime.demo import AF_S, DURATION_S
+
+    start, end, length = map(printing.clock, (*AF_S, DURATION_S))
+    printing.say(f"A simulated ECG, not a person's: {length} long, with AF from {start} to {end}.")
+    result = subnyq.demo(output / "simulated")
+    printing.show_summary("simulated", result.summary, output / "simulated")
+    printing.show_episodes(result.episodes)
+
+
+@app.command()
+def run(
+    model: ModelName,
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings or streams.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="Gets a folder an input.")
+    ],
+    level: Level = None,
+    reconstruct: Annotated[Reconstruct, Option(help="Which windows.")] = Reconstruct.flagged,
+    assignments: Assignments = None,
+    channel: Channel = None,
+    rate: Rate = None,
+    unit: Unit = None,
+) -> None:
+    """Label recordings, and reconstruct what is flagged."""
+    from subnyq.runtime.batch import run_batch
+
+    loaded = subnyq.load(model).changed(parse_settings(assignments))
+    failures = total = 0
+    with printing.progress_bars() as progress:
+        for item in run_batch(
+            loaded,
+            inputs,
+            output,
+            level=level,
+            reconstruct=reconstruct.value,
+            progress=progress,
+            channel=channel,
+            rate=rate,
+            unit=unit,
+        ):
+            total += 1
+            if item.summary:
+                printing.show_summary(str(item.path), item.summary, item.folder)
+            else:
+                failures += 1
+                printing.complain(str(item.error))
+    if failures:
+        raise typer.Exit(2 if failures == total else 1)
+
+
+@app.command()
+def encode(
+    model: ModelName,
+    recording: Annotated[Path, Argument(metavar="RECORDING")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.snq")],
+    level: Level = None,
+    assignments: Assignments = None,
+    channel: Channel = None,
+    rate: Rate = None,
+    unit: Unit = None,
+) -> None:
+    """Run the whole loop, and record what the node sent."""
+    loaded = subnyq.load(model).changed(parse_settings(assignments))
+    source = subnyq.read(recording, channel=channel, rate=rate, unit=unit)
+    with printing.progress_bars() as progress:
+        result = loaded.encode(source, output, level=level, progress=progress)
+    printing.show_summary(str(recording), result.summary, output)
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, Argument(metavar="RECIPE", help="A shipped recipe's name, or a path.")],
+    data: Data,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model to write.")],
+    seed: Annotated[int, Option(help="One seed gives one model.")] = 0,
+    assignments: Assignments = None,
+    channel: Channel = None,
+    rate: Rate = None,
+    unit: Unit = None,
+) -> None:
+    """Fit a recipe to labelled recordings."""
+    from subnyq.evaluation.cases import open_all
+    from subnyq.io import atomic_file
+
+    settings = parse_settings(assignments)
+    data_sets = open_all(data, channel=channel, rate=rate, unit=unit)
+    # Opened first, so that a path that can't be written fails before the training and not after.
+    with atomic_file(output) as scratch, printing.progress_bars() as progress:
+        model = subnyq.train(recipe, data_sets, seed=seed, settings=settings, progress=progress)
+        model.save(scratch)
+    printing.say(f"Wrote {output}")
+    show_validation(model.describe())
+
+
+@app.command()
+def evaluate(
+    model: ModelName,
+    data: Data,
+    level: Level = None,
+    as_json: AsJson = False,
+    assignments: Assignments = None,
+    channel: Channel = None,
+    rate: Rate = None,
+    unit: Unit = None,
+) -> None:
+    """Score a model on subjects that it has never seen."""
+    from subnyq.evaluation.cases import open_all
+
+    loaded = subnyq.load(model).changed(parse_settings(assignments))
+    data_sets = open_all(data, channel=channel, rate=rate, unit=unit)
+    with printing.progress_bars() as progress:
+        scores = subnyq.evaluate(loaded, data_sets, level=level, progress=progress)
+    (printing.show_json if as_json else show_scores)(scores)
+
+
+@app.command()
+def info(
+    file: Annotated[str, Argument(metavar="FILE", help="A recording, a stream or a model.")],
+    as_json: AsJson = False,
+    channel: Channel = None,
+    rate: Rate = None,
+    unit: Unit = None,
+) -> None:
+    """Describe a file."""
+    facts = subnyq.info(file, channel=channel, rate=rate, unit=unit)
+    if as_json:
+        printing.show_json(facts)
+        return
+    printing.show_facts({key: facts[key] for key in facts if key not in ("recipe", "validation")})
+    if facts["kind"] == "model":
+        show_validation(facts)

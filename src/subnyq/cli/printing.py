@@ -1,0 +1,117 @@
+"""Everything that reaches the terminal. Users' text is never read as markup."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bars
+from rich.table import Table
+
+from subnyq.progress import Progress
+
+if TYPE_CHECKING:
+    from subnyq.runtime.tables import Episodes
+
+out = Console(markup=False, highlight=False, emoji=False)
+errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def say(text: str) -> None:
+    print(text, flush=True)
+
+
+def complain(message: str) -> None:
+    errors.print(f"error: {message}", style="red", soft_wrap=True)
+
+
+def show_json(facts: Mapping[str, Any]) -> None:
+    say(json.dumps(facts, indent=2))
+
+
+def clock(seconds: float) -> str:
+    minutes, second = divmod(round(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Show one bar for the current task, on a terminal only."""
+    name = TextColumn("{task.description}", markup=False)
+    columns = name, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    on_terminal = errors.is_terminal
+    with Bars(
+        *columns,
+        console=errors,
+        transient=True,
+        disable=not on_terminal,
+        redirect_stdout=out.is_terminal,
+    ) as bars:
+        bar = bars.add_task("Starting", total=1)
+
+        def report(task: str, done: float) -> None:
+            if task != bars.tasks[0].description:
+                bars.reset(bar, description=task)
+            bars.update(bar, completed=done)
+
+        yield report if on_terminal else lambda task, done: None
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for position, title in enumerate(header):
+        table.add_column(title, justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(str, row))
+    out.print(table, width=None if out.is_terminal else 160, crop=False)
+
+
+def show_summary(name: str, summary: Mapping[str, Any], written: Path) -> None:
+    times = [
+        f"{label} {clock(time)}" for label, time in summary["seconds_by_label"].items() if time
+    ]
+    lead = f" (lead {summary['lead']})" if summary["lead"] else ""
+    lines = [
+        f"{name}{lead}: {summary['verdict']}",
+        f"  {', '.join(times)}",
+        f"  {summary['measurements']:,} measurements for {summary['samples_in']:,} samples; "
+        f"{summary['bytes'] / summary['duration_s']:.1f} bytes a second",
+    ]
+    if summary["reconstructed_s"]:
+        coarse = f", of which {clock(summary['coarse_s'])} coarse" if summary["coarse_s"] else ""
+        lines.append(f"  reconstructed {clock(summary['reconstructed_s'])}{coarse}")
+    if faults := [f"{count} {fault}" for fault, count in summary["frames"].items() if count]:
+        lines.append(f"  frames: {', '.join(faults)}")
+    say("\n".join([*lines, f"  wrote {written}"]))
+
+
+def show_episodes(episodes: "Episodes") -> None:
+    starts, ends = map(clock, episodes.start_s), map(clock, episodes.end_s)
+    rows = zip(episodes.label, starts, ends, map(percent, episodes.confidence), strict=True)
+    show_table(["Episode", "From", "To", "Confidence"], rows)
+
+
+def show_facts(facts: Mapping[str, Any], indent: str = "") -> None:
+    for key, value in facts.items():
+        if isinstance(value, Mapping):
+            say(f"{indent}{key}:")
+            show_facts(value, indent + "  ")
+        elif key == "channels":
+            show_table(list(value[0]), [map(_plain, channel.values()) for channel in value])  # type: ignore[misc]
+        else:
+            say(f"{indent}{key}: {_plain(value)}")
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_plain, value))
+    return f"{value:g}" if isinstance(value, float) else "-" if value is None else str(value)

@@ -1,0 +1,117 @@
+"""Labelled recordings, gathered from data sets."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from subnyq.arrays import Doubles, Indices
+from subnyq.errors import SubnyqError
+from subnyq.io import DataSet, Entry, Recording, Span, open_data
+
+Data = str | Path | DataSet
+
+NO_LABEL = -1
+
+
+@dataclass(frozen=True)
+class Case:
+    """One recording, and what is known to be true of it."""
+
+    data: str
+    subject: str
+    recording: Recording
+    spans: tuple[Span, ...]
+    label: str | None = None  # set if one label was given for the whole recording
+
+
+def open_all(data: Data | Iterable[Data], **reading: Any) -> list[DataSet]:
+    """Open data sets. `reading` gives the channel, rate and unit of rows that have none."""
+    items = [data] if isinstance(data, str | Path | DataSet) else list(data)
+    if not items:
+        raise SubnyqError("no data was given; name a data set or a manifest")
+    given = {key: value for key, value in reading.items() if value is not None}
+
+    def fill(entry: Entry) -> Entry:
+        return replace(entry, **{key: getattr(entry, key) or given[key] for key in given})
+
+    opened = [item if isinstance(item, DataSet) else open_data(item) for item in items]
+    return [replace(each, entries=tuple(map(fill, each.entries))) for each in opened]
+
+
+def gather(data_sets: Sequence[DataSet], side: str) -> list[Case]:
+    """Return the recordings of rows marked `side`, and of rows that are not marked."""
+    cases = []
+    taken: set[Entry] = set()
+    for data_set in data_sets:
+        by_file: dict[Entry, list[Entry]] = defaultdict(list)
+        for entry in data_set.entries:
+            if entry.split in (side, None) and entry not in taken:
+                taken.add(entry)
+                by_file[replace(entry, label=None, start_s=None, end_s=None)].append(entry)
+        cases += [_case(data_set.name, entries) for entries in by_file.values()]
+    if not cases:
+        names = ", ".join(data_set.name for data_set in data_sets)
+        raise SubnyqError(f"{names}: no row is marked {side}; mark some in the split column")
+    return cases
+
+
+def _case(data: str, entries: list[Entry]) -> Case:
+    first = entries[0]
+    recording = first.read()
+    spans = []
+    for entry in entries:
+        start_s = entry.start_s or 0
+        end_s = min(entry.end_s or np.inf, recording.duration_s)
+        if start_s >= end_s:
+            raise SubnyqError(
+                f"{entry.path}: lasts {recording.duration_s:g} s, so a span can't start at "
+                f"{start_s:g} s; correct start_s in {data}"
+            )
+        known = (Span(start_s, end_s, entry.label),) if entry.label else recording.annotations()
+        if not known:
+            raise SubnyqError(f"{entry.path}: has no annotations; give it a label in {data}")
+        spans += [
+            Span(max(span.start_s, start_s), min(span.end_s, end_s), span.label)
+            for span in known
+            if span.start_s < end_s and span.end_s > start_s
+        ]
+    whole = len(entries) == 1 and first.start_s is None and first.end_s is None
+    label = first.label if whole else None
+    return Case(data, first.subject, recording, _merged(spans, first.path), label)
+
+
+def _merged(spans: list[Span], path: Path) -> tuple[Span, ...]:
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.start_s):
+        last = merged[-1] if merged else None
+        if last and last.label == span.label and span.start_s <= last.end_s:
+            merged[-1] = Span(last.start_s, max(last.end_s, span.end_s), span.label)
+        elif last and span.start_s < last.end_s - 1e-6:
+            raise SubnyqError(
+                f"{path}: is both {last.label} and {span.label} at {span.start_s:g} s; "
+                "make the spans end where the next begins"
+            )
+        else:
+            merged.append(span)
+    return tuple(merged)
+
+
+class Timeline:
+    """Looks up the true labels of windows, as positions in `labels`."""
+
+    def __init__(self, spans: Sequence[Span], labels: Sequence[str]) -> None:
+        known = [span for span in spans if span.label in labels]
+        # A last, empty span gives every search somewhere to land.
+        self.starts_s = np.array([*(span.start_s for span in known), np.inf])
+        self.ends_s = np.array([*(span.end_s for span in known), np.inf])
+        self.labels = np.array([*(labels.index(span.label) for span in known), NO_LABEL])
+
+    def over(self, start_s: Doubles, end_s: Doubles, cover: float) -> Indices:
+        """Return the label that holds at least the share `cover` of each window."""
+        span = np.searchsorted(self.ends_s, (start_s + end_s) / 2, side="right")
+        overlap = np.minimum(end_s, self.ends_s[span]) - np.maximum(start_s, self.starts_s[span])
+        return np.where(overlap >= cover * (end_s - start_s) - 1e-6, self.labels[span], NO_LABEL)

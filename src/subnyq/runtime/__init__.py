@@ -1,0 +1,1 @@
+"""The model, its file, and the run loop."""

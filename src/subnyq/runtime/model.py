@@ -1,0 +1,193 @@
+"""A trained model: what users load, run and save."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from subnyq.errors import SubnyqError, naming
+from subnyq.io import Recording, read
+from subnyq.io.archive import MALFORMED, Arrays, damaged, read_archive, write_archive
+from subnyq.io.files import atomic_file, atomic_folder
+from subnyq.io.stream import is_stream, read_pieces
+from subnyq.progress import Progress, no_progress
+from subnyq.runtime.feed import Feed, connect
+from subnyq.runtime.gateway import Gateway, Reconstruct
+from subnyq.runtime.monitor import Monitor
+from subnyq.runtime.node import Node
+from subnyq.runtime.pipeline import LevelName, Pipeline
+from subnyq.runtime.recipe import Recipe, find_shipped, parse_recipe
+from subnyq.runtime.result import FILES, Result, collect
+from subnyq.runtime.tables import Update
+from subnyq.stages.settings import Weights
+
+ADJUSTABLE = ("controller.*", "link.frame_bytes", "decoder.steps", "decoder.warm_start")
+"""The settings that can change after training."""
+
+
+class Card(BaseModel, defer_build=True):
+    """Where a model came from."""
+
+    seed: int = 0
+    data: dict[str, str | None] = {}  # each data set, with its credit
+    validation: dict[str, Any] = {}
+    seen: list[str] = []  # hashes of the recordings that it was fitted or tuned on
+
+
+class Model(Pipeline):
+    def __init__(
+        self, recipe: Recipe, classes: Sequence[str], weights: Mapping[str, Weights], card: Card
+    ) -> None:
+        super().__init__(recipe, classes, weights)
+        self.card = card
+
+    def run(
+        self,
+        source: Recording | str | Path,
+        *,
+        level: LevelName | None = None,
+        reconstruct: Reconstruct = "flagged",
+        folder: str | Path | None = None,
+        progress: Progress = no_progress,
+    ) -> Result:
+        """Run a recording or a `.snq` stream.
+
+        With `folder`, the result's files are written there, whole or not at all, and the
+        waveforms are not kept in memory.
+        """
+        gateway = self.gateway(level=level, reconstruct=reconstruct)
+        if not isinstance(source, Recording) and is_stream(Path(source)):
+            name, start, updates = source, None, _replay(Path(source), gateway)
+        else:
+            recording = source if isinstance(source, Recording) else read(source)
+            name, start = recording.path or recording.name, recording.start
+            updates = self._sense(recording, gateway, level, progress)
+        place = nullcontext() if folder is None else atomic_folder(Path(folder), FILES)
+        with place as scratch, naming(name):
+            return collect(self, gateway, updates, scratch, start)
+
+    def encode(
+        self,
+        recording: Recording,
+        path: str | Path,
+        *,
+        level: LevelName | None = None,
+        progress: Progress = no_progress,
+    ) -> Result:
+        """Run the whole loop, and record what the node sent as a `.snq` stream."""
+        if not is_stream(Path(path)):
+            raise SubnyqError(f"{path}: a stream's name must end in .snq")
+        gateway = self.gateway(level=level, reconstruct="none")
+        with (
+            atomic_file(Path(path)) as scratch,
+            scratch.open("wb") as file,
+            naming(recording.path or recording.name),
+        ):
+            updates = self._sense(recording, gateway, level, progress, file.write)
+            return collect(self, gateway, updates)
+
+    def monitor(
+        self,
+        *,
+        rate_hz: float | None = None,
+        level: LevelName | None = None,
+        reconstruct: Reconstruct = "flagged",
+    ) -> Monitor:
+        """Start a live run. Samples come at `rate_hz`, by default the model's own rate."""
+        gateway = self.gateway(level=level, reconstruct=reconstruct)
+        return Monitor(self.node(rate_hz=rate_hz, level=level), gateway)
+
+    def node(self, *, rate_hz: float | None = None, level: LevelName | None = None) -> Node:
+        """Return the sensing half alone."""
+        return Node(self, Feed.live(self.recipe.signal, rate_hz), level)
+
+    def gateway(
+        self, *, level: LevelName | None = None, reconstruct: Reconstruct = "flagged"
+    ) -> Gateway:
+        """Return the deciding half alone."""
+        return Gateway(self, level, reconstruct)
+
+    def changed(self, settings: Mapping[str, object]) -> "Model":
+        """Return this model with other settings, such as `{"controller.confidence": 0.95}`."""
+        keys = {key if "." in key else f"controller.{key}": settings[key] for key in settings}
+        for key in keys:
+            if not any(fnmatch(key, pattern) for pattern in ADJUSTABLE):
+                raise SubnyqError(
+                    f"--set {key}: after training, only {', '.join(ADJUSTABLE)} can change"
+                )
+        model = Model(self.recipe.changed(keys), self.classes, self.weights, self.card)
+        model.controller()  # refuse an unknown level now, and not in the middle of a batch
+        return model
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": self.recipe.name,
+            "key": f"{self.key:08x}",
+            "labels": self.labels,
+            "levels": [level.name for level in self.sensor.levels],
+            "recipe": self.recipe.model_dump(mode="json", exclude_none=True),
+            "recordings_seen": len(self.card.seen),
+            **self.card.model_dump(exclude={"seen"}),
+        }
+
+    def save(self, path: str | Path) -> None:
+        index = {
+            "recipe": self.recipe.model_dump(mode="json", exclude_none=True),
+            "classes": self.classes,
+            "key": self.key,
+            "card": self.card.model_dump(),
+        }
+        arrays = {
+            f"{stage}/{name}": array
+            for stage, weights in self.weights.items()
+            for name, array in weights.items()
+        }
+        write_archive(Path(path), index, arrays)
+
+    def _sense(
+        self,
+        recording: Recording,
+        gateway: Gateway,
+        level: LevelName | None,
+        progress: Progress,
+        tap: Callable[[bytes], object] | None = None,
+    ) -> Iterator[Update]:
+        channels, feed = connect(recording, self.recipe.signal)
+        monitor = Monitor(Node(self, feed, level), gateway, tap)
+        done = 0
+        for block in recording.blocks(channels, feed.rate_hz):
+            yield monitor.push(block)
+            done += len(block)
+            progress(recording.name, done / feed.rate_hz / recording.duration_s)
+        yield monitor.finish(recording.duration_s)
+
+
+def _replay(path: Path, gateway: Gateway) -> Iterator[Update]:
+    for piece in read_pieces(path):
+        yield gateway.receive(piece)
+    yield gateway.finish()
+
+
+def load(name: str | Path) -> Model:
+    """Open a shipped model by name, or a model file by path."""
+    path = find_shipped(name, "models", ".model")
+    index, arrays = read_archive(path)
+    weights: dict[str, Arrays] = defaultdict(dict)
+    try:
+        for member, array in arrays.items():
+            stage, part = member.split("/")
+            weights[stage][part] = array
+        recipe = parse_recipe(index["recipe"], str(path))
+        model = Model(recipe, index["classes"], dict(weights), Card.model_validate(index["card"]))
+        whole = model.key == index["key"]
+    except SubnyqError as error:
+        raise SubnyqError(f"{error}\nA newer subnyq may have made this model; upgrade") from error
+    except MALFORMED as error:
+        raise damaged(path) from error
+    if not whole:
+        raise damaged(path)
+    return model

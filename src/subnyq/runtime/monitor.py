@@ -1,0 +1,41 @@
+"""The run loop: a node and a gateway, joined by a perfect link."""
+
+from collections.abc import Callable, Iterable
+
+from numpy.typing import ArrayLike
+
+from subnyq.runtime.gateway import Gateway
+from subnyq.runtime.node import Node
+from subnyq.runtime.tables import NOTHING, Update
+
+
+class Monitor:
+    """Gives the results of a whole-file run for any chunk sizes, in constant memory."""
+
+    def __init__(
+        self, node: Node, gateway: Gateway, tap: Callable[[bytes], object] | None = None
+    ) -> None:
+        self.node = node
+        self.gateway = gateway
+        self._tap = tap
+
+    def push(self, samples: ArrayLike) -> Update:
+        """Take (samples,) or (samples, channels) in the model's units, NaN where invalid."""
+        return Update.join(self._exchange(self.node.push(samples)))
+
+    def finish(self, duration_s: float | None = None) -> Update:
+        """End the recording, and return all that was still waiting for context."""
+        return Update.join([*self._exchange(self.node.finish(duration_s)), self.gateway.finish()])
+
+    def _exchange(self, frames: Iterable[bytes]) -> list[Update]:
+        if not self.gateway.controller.listens:
+            frames = [b"".join(frames)]
+        updates = []
+        for frame in frames:
+            if self._tap:
+                self._tap(frame)
+            update = self.gateway.receive(frame)
+            if update is not NOTHING:
+                self.node.receive(update.reply)
+                updates.append(update)
+        return updates

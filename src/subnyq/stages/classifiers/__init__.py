@@ -1,0 +1,1 @@
+"""Classifiers label windows from their measurements alone."""

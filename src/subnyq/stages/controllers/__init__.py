@@ -1,0 +1,1 @@
+"""Controllers choose the sensor's next level from the latest decisions."""

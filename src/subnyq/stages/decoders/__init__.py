@@ -1,0 +1,1 @@
+"""Decoders turn measurements back into waveforms."""

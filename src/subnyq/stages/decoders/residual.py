@@ -1,0 +1,75 @@
+"""A convolutional network that adds what the coarse estimate lacks.
+
+It slides across window edges, so it leaves no seams. It has no biases and sees only
+differences, so it treats a lead of any gain and offset alike, with no normalisation.
+"""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from subnyq.arrays import Floats
+from subnyq.stages.decoders.base import Decoder, DecoderSettings
+from subnyq.stages.measurements import Measurements
+from subnyq.stages.network import Network
+from subnyq.stages.sensors.base import Sensor
+from subnyq.stages.sensors.nested_sums import NestedSumsSensor
+from subnyq.stages.settings import Weights
+
+STEPS_PER_WINDOW = 32
+"""Time steps of the network. The samples within a step are its channels."""
+
+REACH = 26
+"""Steps on each side that the network sees. The rest of a window is left to the estimate."""
+
+CHUNK = 48
+"""Windows a call, so that the activations stay in the cache."""
+
+
+class ResidualSettings(DecoderSettings):
+    needs: ClassVar = {"sensor": ("nested-sums",)}
+
+    kind: Literal["residual"]
+    width: int = Field(default=64, ge=4, le=512)
+    updates: int = Field(default=2000, ge=1)
+    learning_rate: float = Field(default=0.002, gt=0)
+
+    def build(self, sensor: Sensor, weights: Weights) -> "ResidualDecoder":
+        assert isinstance(sensor, NestedSumsSensor)
+        return ResidualDecoder(sensor, weights)
+
+
+class ResidualDecoder(Decoder):
+    context = 1
+
+    def __init__(self, sensor: NestedSumsSensor, weights: Weights) -> None:
+        self._sensor = sensor
+        self._network = Network(weights["network.onnx"])
+
+    def decode(self, measurements: Measurements, codes: Floats) -> Floats:
+        estimate, signal = prepare(self._sensor, measurements)
+        waveforms = estimate[1:-1]
+        for start in range(0, len(waveforms), CHUNK):
+            part = waveforms[start : start + CHUNK]
+            first = (start + 1) * STEPS_PER_WINDOW - REACH
+            last = (start + 1 + len(part)) * STEPS_PER_WINDOW + REACH
+            detail = self._network(signal=signal[None, :, None, first:last])
+            part += detail[0, :, 0].T.reshape(part.shape)
+        return self._sensor.reconcile(waveforms, measurements[1:-1])
+
+
+def prepare(sensor: NestedSumsSensor, measurements: Measurements) -> tuple[Floats, Floats]:
+    """Return the coarse estimate (windows, samples) and the network's input (channels, steps).
+
+    The first channels hold the estimate's slopes. The others hold the quantiser's step, in the
+    channel of the window's level.
+    """
+    estimate = sensor.estimate(measurements, sensor.signal.window)
+    slopes = np.diff(estimate.ravel(), prepend=estimate[0, 0]).reshape(estimate.shape)
+    readable = measurements.readable
+    slopes[1:, 0] *= readable[1:] & readable[:-1]
+    at_level = np.arange(len(sensor.levels))[:, None] == measurements.levels
+    marks = at_level * sensor.steps[measurements.exponents, 0]
+    phases = slopes.reshape(len(estimate) * STEPS_PER_WINDOW, -1).T
+    return estimate, np.concatenate([phases, np.repeat(marks, STEPS_PER_WINDOW, axis=1)])

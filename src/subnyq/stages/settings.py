@@ -1,0 +1,47 @@
+"""What a recipe tells every stage."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+Weights = Mapping[str, NDArray[Any]]
+"""What training learned for one stage. A name that ends in `.onnx` holds a network's bytes."""
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """One table of a recipe. An unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class StageSettings(Settings):
+    needs: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """The kinds that other stages must be of, by stage."""
+
+
+class Signal(Settings):
+    """The samples that the sensor starts from."""
+
+    rate_hz: float = Field(gt=0, le=1e6)
+    window: int = Field(ge=8, le=1024)
+    channels: dict[str, str] = Field(default={}, max_length=64)
+    leads: tuple[str, ...] = ()
+    resolution: float = Field(default=0.001, gt=0)
+    flat_below: float = Field(default=0, ge=0)
+
+    @property
+    def window_s(self) -> float:
+        return self.window / self.rate_hz
+
+
+class Labels(Settings):
+    """What the labels in the data mean."""
+
+    flagged: tuple[str, ...] = ()
+    unscored: tuple[str, ...] = ()
+    noise: str = "noise"
+    cover: float = Field(default=1, ge=0.5, le=1)

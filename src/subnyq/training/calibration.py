@@ -1,0 +1,31 @@
+"""Makes a classifier's confidence mean what it says, on held-out subjects."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from subnyq.arrays import Floats, Indices
+
+PRIOR_WEIGHT = 1e-3
+"""Pulls towards no change, which matters only for classes that the held-out subjects lack."""
+
+
+def fit_calibration(logits: Floats, labels: Indices, *, biases: bool = True) -> Floats:
+    """Return the gain and the class biases under which `labels` are likeliest."""
+    wide = logits.astype(float)
+    targets = np.eye(wide.shape[1])[labels]
+    free = np.r_[True, targets.any(axis=0) & biases]
+    unchanged = np.r_[1.0, np.zeros(wide.shape[1])]
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(wide * parameters[0] + parameters[1:], axis=1)
+        errors = (np.exp(logs) - targets) / max(1, len(labels))
+        change = parameters - unchanged
+        value = -(logs * targets).sum() / max(1, len(labels)) + PRIOR_WEIGHT / 2 * change @ change
+        gradient = np.r_[(errors * wide).sum(), errors.sum(axis=0)] + PRIOR_WEIGHT * change
+        return value, gradient * free
+
+    # A gain of zero or less would erase or reverse the classifier.
+    bounds = [(0.02, None)] + [(None, None)] * wide.shape[1]
+    best: Floats = minimize(loss, unchanged, jac=True, bounds=bounds).x.astype(np.float32)
+    return best

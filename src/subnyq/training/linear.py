@@ -1,0 +1,30 @@
+"""Fits the linear decoder by least squares."""
+
+import numpy as np
+
+from subnyq.stages.decoders.linear import LinearSettings
+from subnyq.stages.sensors.base import LinearSensor
+from subnyq.stages.settings import Weights
+from subnyq.training.job import Job
+from subnyq.training.tracks import draw_windows
+
+RIDGE = 1e-7
+
+
+def fit_decoder(job: Job) -> Weights:
+    settings, sensor = job.recipe.decoder, job.pipeline.sensor
+    assert isinstance(settings, LinearSettings)
+    assert isinstance(sensor, LinearSensor)
+    windows = draw_windows(job.segments(), sensor.signal.window, settings.windows, job.random)
+    measurements = sensor.measure(windows, len(sensor.levels) - 1)
+    rows, means = sensor.centre(measurements[measurements.readable])
+    signals = windows[measurements.readable, :, 0] - means[:, None]
+    # Windows count alike whatever their size, as they do in PRD.
+    sizes = np.linalg.norm(signals, axis=1, keepdims=True).astype(float)
+    inputs, targets = rows / sizes, signals / sizes
+    gram, moments = inputs.T @ inputs, inputs.T @ targets
+    gram += RIDGE * gram.diagonal().mean() * np.eye(len(gram))
+    return {
+        f"matrix-{name}": np.linalg.solve(gram[:count, :count], moments[:count]).astype(np.float32)
+        for name, count, _ in sensor.levels
+    }

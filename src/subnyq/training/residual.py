@@ -1,0 +1,120 @@
+"""Trains the residual decoder, for all levels at once."""
+
+import numpy as np
+from torch import Tensor, nn
+
+from subnyq.arrays import Floats
+from subnyq.stages.decoders.residual import REACH, STEPS_PER_WINDOW, ResidualSettings, prepare
+from subnyq.stages.measurements import MISSING
+from subnyq.stages.sensors.nested_sums import NestedSumsSensor
+from subnyq.stages.settings import Weights
+from subnyq.training.job import Job
+from subnyq.training.networks import convolution, descend, seeded, store, tensor
+from subnyq.training.warp import stretch
+
+DILATIONS = (1, 2, 4, 8, 2, 1)
+BATCH = 16
+CROP = 10  # windows, with one of context at each end
+LONGEST_STRETCH = 1.2
+
+
+class ResidualNetwork(nn.Module):
+    """Without biases, scaling the input scales the output."""
+
+    def __init__(self, inputs: int, outputs: int, width: int) -> None:
+        super().__init__()
+        self.first = convolution(inputs, width, 3)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                convolution(width, width, 3, dilation=dilation),
+                nn.ReLU(inplace=True),
+                convolution(width, width, 3),
+            )
+            for dilation in DILATIONS
+        )
+        self.last = convolution(width, outputs, 3)
+        nn.init.zeros_(self.last.weight)  # start from the coarse estimate itself
+
+    def forward(self, signal: Tensor) -> Tensor:
+        features = self.first(signal)
+        for block, dilation in zip(self.blocks, DILATIONS, strict=True):
+            features = features[..., dilation + 1 : -dilation - 1] + block(features)
+        detail: Tensor = self.last(features)
+        return detail
+
+
+class Crops:
+    """Draws stretched and flipped pieces of signal, alike from each data set."""
+
+    def __init__(self, job: Job, windows: int) -> None:
+        self._random = job.random
+        self._length = windows * job.recipe.signal.window
+        self._segments = job.segments(int(windows * LONGEST_STRETCH) + 1)
+        lengths = np.array([segment.stop - segment.start for segment in self._segments], float)
+        lengths[[segment.track.spare for segment in self._segments]] /= 3
+        _, data = np.unique([segment.track.data for segment in self._segments], return_inverse=True)
+        totals = np.bincount(data, lengths)
+        # Long recordings are the clean, wide-band ones; each data set still gets its turn.
+        typical = totals / np.bincount(data)
+        self._chances = np.cumsum(lengths / totals[data] * np.sqrt(typical[data]))
+
+    def draw(self, count: int) -> Floats:
+        random = self._random
+        crops = np.empty((count, self._length), np.float32)
+        picks = np.searchsorted(self._chances, random.random(count) * self._chances[-1])
+        for crop, pick in zip(crops, picks, strict=True):
+            track, start, stop, _ = self._segments[pick]
+            # Half keep their speed, so that mains hum stays where the network can learn it.
+            speed = LONGEST_STRETCH ** random.uniform(-1, 1) if random.random() < 0.5 else 1
+            first = random.integers(start + 1, stop - 2 - int(speed * self._length))
+            stretch(track.samples[:, 0], first, speed, crop)
+            crop *= random.choice((-1, 1), p=(0.25, 0.75)) * 2 ** random.uniform(-0.5, 0.5)
+        return crops
+
+
+def fit_decoder(job: Job) -> Weights:
+    settings, sensor = job.recipe.decoder, job.pipeline.sensor
+    assert isinstance(settings, ResidualSettings)
+    assert isinstance(sensor, NestedSumsSensor)
+    crops, random = Crops(job, CROP), job.random
+    window, top = sensor.signal.window, len(sensor.levels) - 1
+    # Flagged windows come back at the finer levels, so those get most of the training.
+    chances = np.minimum(
+        3.0 ** (np.arange(top + 1) - top + 1), 0.7 + 0.3 * (np.arange(top + 1) < top)
+    )
+
+    def draw() -> tuple[Floats, Floats, Floats]:
+        """Return the input, what it lacks, and each window's weight."""
+        windows = crops.draw(BATCH).reshape(-1, window)
+        levels = random.choice(top + 1, (BATCH, 1), p=chances / chances.sum()).repeat(CROP, axis=1)
+        odd = random.random(levels.shape) < 0.04
+        levels[odd] = random.integers(MISSING, top + 1, odd.sum())
+        measurements = sensor.measure(windows[..., None], top)
+        measurements.levels[:] = np.minimum(measurements.levels, levels.ravel())
+        estimate, signal = prepare(sensor, measurements)
+        readable = measurements.readable
+        lacking = np.where(readable[:, None], windows - estimate, 0).reshape(BATCH, CROP, -1)
+        weights = np.where(readable, 1 / (windows.std(axis=1) + 1e-9), 0).reshape(BATCH, CROP)
+        margin = STEPS_PER_WINDOW - REACH
+        signal = signal.reshape(len(signal), BATCH, 1, -1).swapaxes(0, 1)[..., margin:-margin]
+        return signal, lacking[:, 1:-1], weights[:, 1:-1]
+
+    def loss() -> Tensor:
+        signal, lacking, weights = map(tensor, draw())
+        error = network(signal).permute(0, 2, 3, 1).reshape(lacking.shape).float() - lacking
+        relative = error.square().mean(dim=2) * weights.square()
+        # The root of PRD: plain PRD would let the coarse levels' large errors take over.
+        return (relative + 1e-5).pow(0.25).mean()
+
+    with seeded(job):
+        phases = window // STEPS_PER_WINDOW
+        network = ResidualNetwork(phases + top + 1, phases, settings.width)
+        descend(
+            network,
+            loss,
+            updates=settings.updates,
+            learning_rate=settings.learning_rate,
+            weight_decay=0.02,
+            progress=lambda done: job.progress("Decoder", done),
+        )
+    return {"network.onnx": store(network, [{"signal": np.ascontiguousarray(draw()[0])}])}

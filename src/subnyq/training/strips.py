@@ -1,0 +1,170 @@
+"""Draws labelled strips of signal for the rhythm classifier, varied as real use varies them."""
+
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from subnyq.arrays import Floats, Indices
+from subnyq.errors import SubnyqError
+from subnyq.jit import compiled
+from subnyq.stages.classifiers.rhythm import RhythmSettings
+from subnyq.training.job import Job
+from subnyq.training.retime import Retimer
+from subnyq.training.tracks import Segment, Track, find_segments
+from subnyq.training.warp import stretch
+
+UNREADABLE_SHARE = 0.04
+GAP_SHARE = 0.1
+NO_SIGNAL_SHARE = 0.015
+
+HARM = (0.005, 0.45)
+"""The range of added noise: its quick part's RMS, over the signal's peak-to-peak height."""
+
+EXCUSE = ((0.035, 0.09, 0.2), (0, 0.8, 0.95))
+"""Harm, against the credit that `unreadable` then earns."""
+
+HOPELESS = 0.25
+"""The harm from which `unreadable` is the only right answer."""
+
+
+class Strips:
+    def __init__(self, job: Job, settings: RhythmSettings) -> None:
+        self._settings, self._random, self._signal = settings, job.random, job.recipe.signal
+        self._segments, self._chances = _weigh(job)
+        self._unreadable = len(job.pipeline.classes) - 1
+        self._retimer = Retimer(job) if settings.retime else None
+        self._noise = [
+            _Noise(track.samples[start:stop, 0], self._signal.window)
+            for track, start, stop, _ in find_segments(
+                job.noise, self._signal.rate_hz, 8 * self._signal.window
+            )
+        ]
+        white = job.random.standard_normal(600 * self._signal.window, np.float32)
+        self._noise.append(_Noise(white, self._signal.window))
+        self._height = cache(self._measure_height)
+
+    def draw(self, count: int, length: int) -> tuple[Floats, Indices, Floats]:
+        """Return samples (count, length * window), and each window's label and excuse."""
+        settings, random, window = self._settings, self._random, self._signal.window
+        samples = np.empty((count, length * window), np.float32)
+        labels = np.empty((count, length), np.int64)
+        excuses = np.zeros((count, length), np.float32)
+        for strip, label, excuse in zip(samples, labels, excuses, strict=True):
+            label[:] = self._fill(strip)
+            if random.random() < settings.splice:
+                # Any label may follow any other, so that the joint itself tells nothing.
+                cut = random.integers(2, length - 1)
+                label[cut:] = self._fill(strip[cut * window :])
+                strip[cut * window :] += np.nan_to_num(
+                    strip[cut * window - 1] - strip[cut * window]
+                )
+            if random.random() < settings.noise:
+                harm = self._add_noise(strip.reshape(length, window))
+                excuse[:] = np.interp(harm, *EXCUSE)
+                label[harm > HOPELESS] = self._unreadable
+            if random.random() < GAP_SHARE:
+                start = random.integers(length) * window
+                strip[start : start + random.integers(1, length // 2) * window] = np.nan
+            if random.random() < NO_SIGNAL_SHARE:
+                self._fill_without_signal(strip)
+                label[:] = self._unreadable
+        excuses[labels == self._unreadable] = 0
+        return samples, labels, excuses
+
+    def _fill(self, strip: Floats) -> Indices:
+        """Fill a strip from one track, at a height near 1, and return its labels."""
+        settings, random, signal = self._settings, self._random, self._signal
+        if self._retimer and self._retimer.donors and random.random() < settings.retime:
+            labels = self._retimer.fill(strip)
+        else:
+            pick = np.searchsorted(self._chances, random.random() * self._chances[-1])
+            track, start, stop, _ = self._segments[pick]
+            speed = settings.stretch ** random.uniform(-1, 1)
+            span = speed * len(strip)
+            first = random.uniform(start, stop) - span * random.random()
+            first = max(1.0, min(first, len(track.samples) - 3 - span))
+            stretch(track.samples[:, 0], first, speed, strip)
+            strip /= self._height(track)
+            edges = first + speed * np.arange(0, len(strip) + 1, signal.window)
+            labels = track.timeline.over(
+                edges[:-1] / signal.rate_hz, edges[1:] / signal.rate_hz, 0.5
+            )
+        sign = -1 if settings.flip and random.random() < 0.5 else 1
+        leak = 8 / signal.window * random.random() ** 3  # up to a high-pass of 1.3 cycles a window
+        _colour(strip, sign * 2 ** random.uniform(-0.3, 0.3), leak, random.uniform(0, 0.7))
+        return labels
+
+    def _add_noise(self, windows: Floats) -> Floats:
+        """Add noise to all of a strip or a burst of it, and return each window's harm."""
+        random, count = self._random, len(windows)
+        noise, sizes = self._noise[random.integers(len(self._noise))].draw(count, random)
+        gains = np.full(count, np.exp(random.uniform(*np.log(HARM))), np.float32)
+        if random.random() < 0.3:
+            start = random.integers(count)
+            gains[:start] = gains[start + random.integers(2, count) :] = 0
+        windows += noise * gains[:, None] * (1 if random.random() < 0.5 else -1)
+        return np.convolve(gains * sizes, np.full(5, 0.2, np.float32), "same")
+
+    def _fill_without_signal(self, strip: Floats) -> None:
+        """Stand for a lead that is off: noise or hum alone."""
+        random = self._random
+        noise, _ = self._noise[random.integers(len(self._noise))].draw(
+            len(strip) // self._signal.window, random
+        )
+        strip[:] = noise.ravel() * 10 ** random.uniform(-2.3, 0)
+        if random.random() < 0.4:
+            hum_hz = random.choice((50, 60, 10 ** random.uniform(-1.5, -0.3)))
+            strip += np.sin(2 * np.pi * hum_hz / self._signal.rate_hz * np.arange(len(strip)))
+
+    def _measure_height(self, track: Track) -> float:
+        length = min(2 * self._signal.window, len(track.samples))
+        pieces = track.samples[: len(track.samples) // length * length].reshape(-1, length)
+        heights = np.ptp(pieces, axis=1)
+        return float(np.median(heights[heights > 0])) if (heights > 0).any() else 1.0
+
+
+class _Noise:
+    """Noise in windows, scaled so that its quick part has an RMS of about 1."""
+
+    def __init__(self, samples: Floats, window: int) -> None:
+        samples = np.nan_to_num(samples[: len(samples) // window * window] - np.nanmean(samples))
+        sizes = (samples - uniform_filter1d(samples, window // 4)).reshape(-1, window).std(axis=1)
+        # Baseline wander has almost no quick part, and would be blown up without bound.
+        scale = max(sizes.mean(), samples.std() / 8, 1e-9)
+        self._windows, self._sizes = samples.reshape(-1, window) / scale, sizes / scale
+
+    def draw(self, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        rows = (random.integers(len(self._sizes)) + np.arange(count)) % len(self._sizes)
+        return self._windows[rows], self._sizes[rows]
+
+
+def _weigh(job: Job) -> tuple[list[Segment], np.ndarray]:
+    """Return all segments and their cumulative chances. Rare classes are drawn more often."""
+    *classes, unreadable = job.segments_by_class()
+    for label, segments in zip(job.pipeline.classes, classes, strict=False):
+        if not segments:
+            raise SubnyqError(f"the training subjects have no {label} window; add some")
+    weights = [
+        np.array([(each.stop - each.start) ** 0.9 / (1 + each.track.spare) for each in segments])
+        for segments in (*classes, unreadable)
+    ]
+    shares = np.array([each.sum() for each in weights[:-1]]) ** 0.5
+    shares = np.r_[shares / shares.sum(), UNREADABLE_SHARE]
+    chances = [share * each / each.sum() for share, each in zip(shares, weights, strict=True)]
+    everything = [segment for segments in (*classes, unreadable) for segment in segments]
+    return everything, np.cumsum(np.concatenate(chances))
+
+
+@compiled
+def _colour(strip: Floats, gain: float, leak: float, blur: float) -> None:
+    """Pass a strip through another front end: one high-pass pole and one low-pass pole."""
+    baseline = smooth = np.float32(np.nan)
+    follow, settle = np.float32(leak), np.float32(1 - blur)
+    for index in range(len(strip)):
+        value = strip[index]
+        if np.isnan(smooth):
+            baseline = smooth = value
+        baseline += follow * (value - baseline)
+        smooth += settle * (value - smooth)
+        strip[index] = np.float32(gain) * (smooth - baseline)

@@ -1,0 +1,136 @@
+"""The one training entry."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from subnyq.errors import SubnyqError, naming
+from subnyq.evaluation.cases import Case, Data, gather, open_all
+from subnyq.evaluation.evaluate import score
+from subnyq.evaluation.splits import hold_out
+from subnyq.io.spans import UNREADABLE
+from subnyq.progress import Progress, no_progress
+from subnyq.runtime.model import Card, Model
+from subnyq.runtime.pipeline import Pipeline
+from subnyq.runtime.recipe import STAGES, Recipe, read_recipe
+from subnyq.stages.settings import Weights
+from subnyq.training.job import Job
+from subnyq.training.tracks import Track, load_noise, load_tracks
+
+TRAINERS = {
+    "bernoulli": "tscar.draw_sensor",
+    "dictionary": "tscar.fit_classifier",
+    "sparse-coding": "tscar.fit_decoder",
+    "linear": "linear.fit_decoder",
+    "rhythm": "rhythm.fit_classifier",
+    "residual": "residual.fit_decoder",
+}
+"""For each kind of stage that learns, its trainer. They are named, so torch loads only if used."""
+
+Trainer = Callable[[Job], Weights]
+
+
+def train(
+    recipe: Recipe | str | Path,
+    data: Data | Iterable[Data],
+    *,
+    seed: int = 0,
+    settings: Mapping[str, object] | None = None,
+    progress: Progress = no_progress,
+) -> Model:
+    """Fit a recipe on the rows marked `train`, and score it on subjects held out from them.
+
+    `settings` overrides the recipe by dotted keys. One seed gives one model.
+    """
+    recipe = recipe if isinstance(recipe, Recipe) else read_recipe(recipe)
+    recipe = recipe.changed(settings or {})
+    if seed < 0:
+        raise SubnyqError(f"the seed is {seed}; give 0 or more")
+    trainers = find_trainers(recipe)
+    data_sets = open_all(data)
+    cases = gather(data_sets, "train")
+    with naming(", ".join(data_set.name for data_set in data_sets)):
+        corpus = Corpus(recipe, cases, seed, progress)
+    card = Card(
+        seed=seed,
+        data={data_set.name: data_set.credit for data_set in data_sets},
+        seen=sorted({case.recording.digest() for case in cases}),
+    )
+    model = Model(recipe, corpus.classes, corpus.fit(trainers, corpus.tracks), card)
+    card.validation = score(model, corpus.held_out, progress=progress)
+    del card.validation["by_subject"]  # a model file names nobody
+    if recipe.training.refit:
+        weights = corpus.fit(trainers, corpus.tracks + corpus.validation)
+        model = Model(recipe, corpus.classes, weights, card)
+    return model
+
+
+def find_trainers(recipe: Recipe) -> dict[str, Trainer]:
+    trainers = {}
+    for stage in STAGES:
+        settings = getattr(recipe, stage)
+        if settings and settings.kind in TRAINERS:
+            module, function = TRAINERS[settings.kind].split(".")
+            try:
+                trainers[stage] = getattr(import_module(f"subnyq.training.{module}"), function)
+            except ModuleNotFoundError as error:
+                raise SubnyqError(
+                    f"training a {settings.kind} {stage} needs {error.name}; "
+                    'in the subnyq checkout, run: pip install ".[train]"'
+                ) from error
+    return trainers
+
+
+class Corpus:
+    """The training side, split by subject and read into memory."""
+
+    def __init__(
+        self, recipe: Recipe, cases: Sequence[Case], seed: int, progress: Progress
+    ) -> None:
+        self._recipe, self._seed, self._progress = recipe, seed, progress
+        noise = recipe.labels.noise
+        self.classes = _classes(recipe, {span.label for case in cases for span in case.spans})
+        people = [case for case in cases if any(span.label != noise for span in case.spans)]
+        wanted = [label for label in self.classes if label != UNREADABLE]
+        held = hold_out(people, wanted, recipe.training.validation, np.random.default_rng(seed))
+        self.held_out = [case for case in people if case.subject in held]
+        self.tracks: list[Track] = []
+        self.validation: list[Track] = []
+        self.noise: list[Track] = []
+        for done, case in enumerate(cases, 1):
+            if all(span.label == noise for span in case.spans):
+                self.noise += load_noise(case, recipe)
+            else:
+                side = self.validation if case.subject in held else self.tracks
+                side += load_tracks(case, recipe, self.classes)
+            progress("Reading", done / len(cases))
+
+    def fit(self, trainers: Mapping[str, Trainer], tracks: list[Track]) -> dict[str, Weights]:
+        weights: dict[str, Weights] = {}
+        for stage, trainer in trainers.items():
+            weights[stage] = trainer(self.job(stage, weights, tracks))
+        return weights
+
+    def job(self, stage: str, weights: Mapping[str, Weights], tracks: list[Track]) -> Job:
+        pipeline = Pipeline(self._recipe, self.classes, dict(weights))
+        # Each stage has its own random stream, so changing one leaves the others as they were.
+        random = np.random.default_rng([self._seed, STAGES.index(stage)])
+        return Job(pipeline, tracks, self.validation, self.noise, random, self._progress)
+
+
+def _classes(recipe: Recipe, found: set[str]) -> list[str]:
+    rules = recipe.labels
+    classes = sorted(found - {UNREADABLE, rules.noise, *rules.unscored})
+    if len(classes) < 2:
+        raise SubnyqError(
+            f"the training rows hold one class only ({', '.join(classes) or 'none'}); "
+            "add recordings of another"
+        )
+    if absent := set(rules.flagged) - set(classes):
+        raise SubnyqError(
+            f"the recipe flags {min(absent)}, but the labels are {', '.join(classes)}; "
+            "rename the label, or set labels.flagged"
+        )
+    return [*classes, UNREADABLE] if recipe.classifier.learns_unreadable else classes

@@ -1,0 +1,87 @@
+"""The off-line half of TS-CAR (Algorithm 3)."""
+
+import numpy as np
+
+from subnyq.arrays import Floats
+from subnyq.errors import SubnyqError
+from subnyq.sparse import (
+    OnlineDictionaryLearning,
+    TaskDrivenDictionaryLearning,
+    lasso,
+    sparse_transform,
+)
+from subnyq.stages.classifiers.dictionary import DictionarySettings
+from subnyq.stages.decoders.sparse_coding import SparseCodingSettings
+from subnyq.stages.sensors.bernoulli import BernoulliSensor, BernoulliSettings
+from subnyq.stages.settings import Weights
+from subnyq.training.job import Job
+from subnyq.training.tracks import Segment, draw_windows
+
+
+def draw_sensor(job: Job) -> Weights:
+    settings = job.recipe.sensor
+    assert isinstance(settings, BernoulliSettings)
+    shape = settings.measurements, job.recipe.signal.window
+    signs = job.random.choice(np.array([-1, 1], np.int8), shape)
+    signs[0] = 1  # the plain sum gives the gateway the window's offset at no extra cost
+    return {"signs": signs}
+
+
+def fit_classifier(job: Job) -> Weights:
+    settings, sensor = job.recipe.classifier, job.pipeline.sensor
+    assert isinstance(settings, DictionarySettings)
+    assert isinstance(sensor, BernoulliSensor)
+    drawn = [
+        _unit_windows(sensor, _draw(job, label, segments, settings.windows_per_class))
+        for label, segments in zip(job.pipeline.classes, job.segments_by_class(), strict=True)
+    ]
+    learner = TaskDrivenDictionaryLearning(
+        settings.atoms,
+        settings.penalty,
+        sensing_matrix=sensor.centred_matrix if settings.through_sensor else None,
+        steps=settings.steps,
+        random_state=job.next_seed(),
+    ).fit(
+        np.concatenate(drawn),
+        np.repeat(np.arange(len(drawn)), [len(windows) for windows in drawn]),
+        progress=lambda done, total: job.progress("Classifier", done / total),
+    )
+    return {
+        "dictionary": learner.components_,
+        "coefficients": learner.coef_,
+        "intercepts": learner.intercept_,
+    }
+
+
+def fit_decoder(job: Job) -> Weights:
+    settings, pipeline, sensor = job.recipe.decoder, job.pipeline, job.pipeline.sensor
+    assert isinstance(settings, SparseCodingSettings)
+    assert isinstance(sensor, BernoulliSensor)
+    wanted = pipeline.flagged if pipeline.flagged.any() else ~pipeline.flagged
+    segments = [segment for segment in job.segments() if wanted[segment.label]]
+    windows = _draw(job, "flagged", segments, settings.windows)
+    signals = _unit_windows(sensor, windows)
+    learner = OnlineDictionaryLearning(
+        settings.atoms, settings.penalty, random_state=job.next_seed()
+    ).fit(signals, progress=lambda done, total: job.progress("Decoder", done / total))
+    # The transform starts from the codes that stage one really gives, those of measurements.
+    _, coarse = pipeline.classifier.classify(sensor.measure(windows, 0))
+    assert coarse is not None
+    fine = lasso(signals, learner.components_, settings.penalty)
+    return {"dictionary": learner.components_, "transform": sparse_transform(coarse, fine)}
+
+
+def _draw(job: Job, label: str, segments: list[Segment], count: int) -> Floats:
+    """Return up to `count` readable windows."""
+    if segments:
+        windows = draw_windows(segments, job.recipe.signal.window, count, job.random)
+        readable = job.pipeline.sensor.measure(windows, 0).readable
+        if readable.any():
+            return windows[readable]
+    raise SubnyqError(f"the training subjects have no readable {label} window; add some")
+
+
+def _unit_windows(sensor: BernoulliSensor, windows: Floats) -> Floats:
+    """Centre and scale windows as the gateway does their measurements."""
+    _, offsets, scales = sensor.normalise(sensor.measure(windows, 0))
+    return (windows[..., 0] - offsets[:, None]) / scales[:, None]
