@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 
 THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
+# Idle threads of one solver's library would otherwise spin through the next solver's run.
+NO_SPINNING = {"OPENBLAS_THREAD_TIMEOUT": "18", "GOMP_SPINCOUNT": "10000"}
 
 
 def at_each_thread_count(benchmark: Callable[[int], None], description: str) -> None:
@@ -15,7 +17,7 @@ def at_each_thread_count(benchmark: Callable[[int], None], description: str) -> 
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     for threads in parser.parse_args().threads:
-        wanted = dict.fromkeys(THREAD_VARIABLES, str(threads))
+        wanted = dict.fromkeys(THREAD_VARIABLES, str(threads)) | NO_SPINNING
         if wanted.items() <= os.environ.items():
             print(f"\n{threads} thread(s)\n")
             benchmark(threads)

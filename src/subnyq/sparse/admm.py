@@ -21,6 +21,7 @@ from subnyq.sparse.kernels import (
     multiply,
     pack,
     padded,
+    serial_blas,
 )
 from subnyq.sparse.simd import lanes, largest, load, magnitude, select, splat, store, total
 
@@ -52,6 +53,7 @@ def step_cost(atoms: int, features: int) -> int:
     return atoms * min(atoms, 2 * features)
 
 
+@serial_blas()
 def split(dictionary: Reals, penalty: float, threshold: float, relaxation: float) -> Splitting:
     """Prepare for steps that shrink codes by about `threshold`."""
     atoms = dictionary.astype(np.float64)

@@ -1,12 +1,16 @@
 """The compiled building blocks that the solvers share."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from subnyq.arrays import Floats, Indices
 from subnyq.sparse.simd import (
@@ -14,6 +18,7 @@ from subnyq.sparse.simd import (
     lanes,
     load,
     multiply_add,
+    opaque,
     select,
     splat,
     store,
@@ -24,6 +29,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 TILE = 8  # rows that `multiply` keeps in registers at once
 THREAD_WORK = 2e7  # multiply-adds that pay for starting a thread
+
+_blas_lock = threading.Lock()
+_find_libraries = cache(ThreadpoolController)
 
 
 def compiled(function: Function) -> Function:
@@ -62,6 +70,13 @@ def in_threads(task: Callable[[slice], object], rows: int, work: float) -> None:
         others = pool.map(task, parts[1:])
         task(parts[0])
         list(others)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread: once woken, its others spin on the cores that `in_threads` needs."""
+    with _blas_lock, _find_libraries().limit(limits=1, user_api="blas"):
+        yield
 
 
 @compiled
@@ -110,8 +125,11 @@ def multiply(tile: Floats, matrix: Floats, out: Floats) -> None:
     depth = len(matrix) // strips
     for strip in range(strips):
         a = b = c = d = e = f = g = h = splat(0, out)
-        for inner in range(depth):
-            entries = load(matrix, strip * depth + inner, 0)
+        for position in range(depth):
+            # Left to itself, LLVM derives each row's address from the last, a chain that is slower
+            # than the arithmetic.
+            inner = opaque(position)
+            entries = load(matrix, strip * depth + position, 0)
             a = multiply_add(splat(tile[0, inner], out), entries, a)
             b = multiply_add(splat(tile[1, inner], out), entries, b)
             c = multiply_add(splat(tile[2, inner], out), entries, c)

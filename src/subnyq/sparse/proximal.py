@@ -19,6 +19,7 @@ from subnyq.sparse.kernels import (
     multiply,
     pack,
     padded,
+    serial_blas,
 )
 from subnyq.sparse.simd import lanes, load, splat, store
 
@@ -33,6 +34,7 @@ class Fista:
         lipschitz: L, the largest eigenvalue of D Dᵀ. The step is 1/L.
     """
 
+    @serial_blas()
     def __init__(self, dictionary: ArrayLike, penalty: float) -> None:
         self.dictionary = as_dictionary(dictionary).astype(np.float64)
         self.penalty = as_positive(penalty, "penalty")

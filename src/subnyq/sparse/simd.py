@@ -67,6 +67,17 @@ def lanes(_: Any, array: Any) -> Any:
 
 
 @_instruction
+def opaque(_: Any, number: Any) -> Any:
+    """An index that is not negative, unchanged but hidden from the optimiser."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        return builder.asm(kind, "", "=r,0", arguments, side_effect=True)
+
+    return types.uintp(types.intp), generate
+
+
+@_instruction
 def lane_numbers(_: Any, like: Any) -> Any:
     """The vector 0, 1, 2, ... in the precision of the array `like`."""
     vector = Vector(like.dtype)
