@@ -1,11 +1,13 @@
 """Data sets: recordings with their subjects, labels and sides of the split."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from subnyq.io.readers import read
 from subnyq.io.recording import Recording
+from subnyq.io.source import Source
 
 Split = Literal["train", "test"]
 
@@ -23,9 +25,15 @@ class Entry:
     channel: str | None = None
     rate: float | None = None
     unit: str | None = None
+    reader: Callable[[Path], Source] | None = None  # for a publisher's own layout
 
     def read(self) -> Recording:
         """The whole recording: `start_s` and `end_s` are times on its axis."""
+        if self.reader:
+            source, name = self.reader(self.path), self.path.stem
+            return Recording(
+                source, name=name, path=self.path, channel=self.channel, unit=self.unit
+            )
         return read(self.path, channel=self.channel, rate=self.rate, unit=self.unit)
 
 

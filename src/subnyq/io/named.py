@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
+from subnyq.io import motion_sets
 from subnyq.io.dataset import DataSet, Entry
 from subnyq.io.manifest import read_manifest
 from subnyq.io.readers import read
@@ -96,6 +97,23 @@ NAMED_SETS = {
         "nstdb",
         "MIT-BIH Noise Stress Test: Moody, Muldrow and Mark, Computers in Cardiology 1984",
         _nstdb,
+    ),
+    "hapt": NamedSet(
+        "http://archive.ics.uci.edu/ml/machine-learning-databases/00341/HAPT%20Data%20Set.zip",
+        "Human Activities and Postural Transitions: Reyes-Ortiz et al., Neurocomputing 171, 2016. "
+        "Licence: commercial use is forbidden.",
+        motion_sets.hapt,
+    ),
+    "uci_har": NamedSet(
+        "https://archive.ics.uci.edu/static/public/240/"
+        "human+activity+recognition+using+smartphones.zip",
+        "UCI HAR: Anguita et al., ESANN 2013. Licence: commercial use is forbidden.",
+        motion_sets.uci_har,
+    ),
+    "motionsense": NamedSet(
+        "https://github.com/mmalekzadeh/motion-sense",
+        "MotionSense: Malekzadeh et al., IoTDI 2019. Licence: MIT.",
+        motion_sets.motionsense,
     ),
 }
 

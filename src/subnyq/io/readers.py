@@ -9,9 +9,10 @@ from subnyq.errors import SubnyqError
 from subnyq.io.channels import ChannelChoice
 from subnyq.io.recording import Recording
 from subnyq.io.source import Source
+from subnyq.io.text_reader import read_text
 from subnyq.io.wfdb_reader import WfdbSource, find_header
 
-_FORMATS: dict[str, Callable[[Path], Source]] = {".hea": WfdbSource}
+_FORMATS: dict[str, Callable[[Path], Source]] = {".hea": WfdbSource, ".csv": read_text}
 
 
 def read(

@@ -37,6 +37,7 @@ class Recording:
         self.path = path
         self.duration_s = source.duration_s
         self.start = source.start
+        self.files = source.files
         self._source = source
         self._kept = list(range(len(source.channels)))
         if channel is not None:

@@ -1,9 +1,12 @@
 """What a file format must provide to become a recording."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Protocol
+
+import numpy as np
 
 from subnyq.arrays import Doubles, Floats
 from subnyq.io.channels import Channel
@@ -22,6 +25,10 @@ class Source(Protocol):
     @property
     def start(self) -> datetime | None: ...
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file that the signals are read from."""
+
     def chunks(self, channels: Sequence[int], seconds: float) -> Iterator[list[Floats]]:
         """Successive stretches of about `seconds`: one array a channel, NaN where invalid."""
 
@@ -36,9 +43,10 @@ class ArraySource:
 
     samples: Floats
     channels: tuple[Channel, ...]
-    spans: tuple[Span, ...]
-    beats_s: Doubles
-    start: datetime | None
+    spans: tuple[Span, ...] = ()
+    beats_s: Doubles = field(default_factory=lambda: np.empty(0))
+    start: datetime | None = None
+    files: tuple[Path, ...] = ()
 
     @property
     def duration_s(self) -> float:

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from subnyq.arrays import Doubles
-from subnyq.io.spans import AF, FLUTTER, NON_AF, Span, merge_neighbours
+from subnyq.io.spans import AF, FLUTTER, NON_AF, UNREADABLE, Span, merge_neighbours
 from subnyq.io.wfdb_errors import explained
 
-_LABELS = {"(AFIB": AF, "(AFL": FLUTTER}
+_LABELS = {"(AFIB": AF, "(AFL": FLUTTER, "(unreadable": UNREADABLE}
 _RHYTHMS = {label: note for note, label in _LABELS.items()}
 # A rhythm lasts until the next note, so an episode that nothing follows needs one to end it.
 _NO_EPISODE = "(other"

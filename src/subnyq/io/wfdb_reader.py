@@ -44,6 +44,7 @@ class _Segment:
     frames: int
     columns: dict[int, int]
     factors: dict[int, float]
+    files: list[Path]
 
 
 class WfdbSource:
@@ -74,7 +75,9 @@ class WfdbSource:
             self._segments = [self._segment(path, frames, self._signals, by_name=False)]
         else:
             by_name = header.layout == "variable"
-            self._segments = [self._part(part, by_name) for part in parts if part.n_frames]
+            self._segments = [self._part(part, by_name) for part in parts]
+        stored = (file for segment in self._segments for file in segment.files)
+        self.files = tuple(dict.fromkeys([path, *stored]))
 
     def chunks(self, channels: Sequence[int], seconds: float) -> Iterator[list[Floats]]:
         step = max(1, int(seconds * self._frame_hz))
@@ -101,7 +104,7 @@ class WfdbSource:
     def _segment(
         self, path: Path, frames: int, signals: Sequence[Any], *, by_name: bool
     ) -> _Segment:
-        segment = _Segment(path, frames, {}, {})
+        segment = _Segment(path, frames, {}, {}, [path] if signals else [])
         names = [signal.name for signal in self._signals]
         for column, signal in enumerate(signals):
             if signal.format == "0" or (by_name and signal.name not in names):
@@ -113,11 +116,13 @@ class WfdbSource:
                     "Read the segment on its own."
                 )
             segment.columns[channel] = column
+            segment.files.append(path.parent / signal.file_name)
             segment.factors[channel] = (
                 standard_unit(_unit(signal))[1] / standard_unit(self.channels[channel].unit)[1]
             )
         # A missing or short signal file shows here, and not hours into a run.
-        self._read(segment, list(segment.columns), frames - 1, frames)
+        if frames:
+            self._read(segment, list(segment.columns), frames - 1, frames)
         return segment
 
     def _read(
