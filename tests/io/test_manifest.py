@@ -1,3 +1,5 @@
+import csv
+import io
 from contextlib import suppress
 
 import pytest
@@ -40,6 +42,7 @@ SAVED_AS = {
     .replace("Zoë,non", "ZOË,non")
     .replace("train", "Train")
     .replace("ecg/b", "ECG/B"),
+    "accents as macOS writes them": PLAIN.replace("Zoë,non", "Zoe\u0308,non"),
     "spelled-out header": PLAIN.replace("path", "PATH").replace("start_s,end_s", "Start (s),End"),
     "Windows paths": PLAIN.replace("ecg/a", r".\ecg\a").replace("ecg/b", r"C:\My study\ecg\b"),
     "other file suffixes": PLAIN.replace("a.hea", "a").replace("b.hea", "b.dat"),
@@ -93,6 +96,24 @@ def test_a_manifest_in_another_encoding_is_refused_with_the_remedy(tmp_path):
     (tmp_path / "manifest.csv").write_text(PLAIN, encoding="utf-16")
     with pytest.raises(SubnyqError, match="CSV UTF-8"):
         open_data(tmp_path / "manifest.csv")
+
+
+@given(
+    st.lists(
+        st.tuples(st.text('ab ,;|"é7', min_size=1).filter(str.strip), st.integers(0, 9999)),
+        min_size=1,
+    ),
+    st.permutations(["path", "subject", "start_s"]),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_whatever_a_csv_writer_saves_is_read_back(folder, rows, columns, separator, ending):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, delimiter=separator, lineterminator=ending)
+    writer.writeheader()
+    writer.writerows({"path": "ecg/a", "subject": name, "start_s": at / 4} for name, at in rows)
+    found = [(entry.subject, entry.start_s) for entry in entries(folder, text.getvalue())]
+    assert found == [(name.strip(), at / 4) for name, at in rows]
 
 
 @given(

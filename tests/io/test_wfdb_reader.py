@@ -133,9 +133,8 @@ def test_what_is_no_record_is_refused(tmp_path):
     (tmp_path / "scan.pdf").touch()
     with pytest.raises(SubnyqError, match="no such recording"):
         read(tmp_path / "absent.hea")
-    for path in (tmp_path, tmp_path / "scan.pdf"):
-        with pytest.raises(SubnyqError, match="Give a WFDB record"):
-            read(path)
+    with pytest.raises(SubnyqError, match="Give a WFDB record"):
+        read(tmp_path / "scan.pdf")
 
 
 def test_a_day_is_read_in_a_fraction_of_its_size(tmp_path):

@@ -110,3 +110,9 @@ def test_a_long_record_is_written_in_a_fraction_of_its_size(tmp_path):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 15e6
+
+
+def test_unreadable_time_never_reads_back_as_a_healthy_rhythm(tmp_path):
+    spans = (Span(0, 2, "AF"), Span(2, 4, "unreadable"))
+    recording = Recording.from_array(np.zeros(400), rate_hz=100, unit="mV", annotations=spans)
+    assert read(write_wfdb(recording, tmp_path / "a")).annotations() == spans

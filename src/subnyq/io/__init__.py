@@ -2,6 +2,8 @@
 
 from subnyq.io.channels import Channel, choose_lead
 from subnyq.io.dataset import DataSet, Entry
+from subnyq.io.discovery import find_recordings
+from subnyq.io.edf_writer import write_edf
 from subnyq.io.files import atomic_file, atomic_folder
 from subnyq.io.named import open_data
 from subnyq.io.readers import read
@@ -22,8 +24,10 @@ __all__ = [
     "atomic_file",
     "atomic_folder",
     "choose_lead",
+    "find_recordings",
     "open_data",
     "read",
     "simulate_ecg",
+    "write_edf",
     "write_wfdb",
 ]

@@ -44,15 +44,20 @@ def choose_lead(recording: "Recording", preferred: Sequence[str]) -> int:
     )
 
 
+def sensor_of(name: str) -> str:
+    """`acc` for `acc_x`; empty for a channel that is no axis."""
+    return name[:-2] if name.endswith(("_x", "_y", "_z")) else ""
+
+
 def find_channels(channels: Sequence[Channel], choice: ChannelChoice, origin: object) -> list[int]:
     """The positions of the chosen channels: names, numbers from 0, or text with commas."""
     names = [channel.name for channel in channels]
-    folded = [name.casefold() for name in names]
+    folded = [_plain(name) for name in names]
 
     def position(wanted: str | int) -> int:
         text = str(wanted).strip()
-        if isinstance(wanted, str) and text.casefold() in folded:
-            return names.index(text) if text in names else folded.index(text.casefold())
+        if isinstance(wanted, str) and _plain(text) in folded:
+            return names.index(text) if text in names else folded.index(_plain(text))
         if text.isdecimal() and int(text) < len(channels):
             return int(text)
         raise SubnyqError(
@@ -61,10 +66,15 @@ def find_channels(channels: Sequence[Channel], choice: ChannelChoice, origin: ob
 
     if isinstance(choice, str):
         # A name may itself hold a comma.
-        choice = [choice] if choice.strip().casefold() in folded else choice.split(",")
+        choice = [choice] if _plain(choice) in folded else choice.split(",")
     elif isinstance(choice, int | Integral):
         choice = [int(choice)]
     return [position(wanted) for wanted in choice or [""]]
+
+
+def _plain(name: str) -> str:
+    """`accX` is `acc_x`."""
+    return re.sub(r"[\s_]", "", name.casefold())
 
 
 def _lead(name: str) -> str:

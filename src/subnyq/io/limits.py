@@ -6,6 +6,9 @@ MOST_CHANNELS = 1024
 LOWEST_RATE_HZ = 1e-4
 HIGHEST_RATE_HZ = 1e6
 LONGEST_DAYS = 400
+LONGEST_GAP_DAYS = 31
+LARGEST_RECORD_BYTES = 1 << 26
+LARGEST_UNPACKED_BYTES = 1 << 34
 
 
 def check_rate(rate_hz: float, origin: object) -> None:
@@ -13,6 +16,14 @@ def check_rate(rate_hz: float, origin: object) -> None:
         raise SubnyqError(
             f"{origin}: a rate of {rate_hz:g} Hz is outside {LOWEST_RATE_HZ:g} to "
             f"{HIGHEST_RATE_HZ:,.0f} Hz. Correct the rate."
+        )
+
+
+def check_gap(gap_s: float) -> None:
+    if gap_s > LONGEST_GAP_DAYS * 86_400:
+        raise SubnyqError(
+            f"has a gap of {gap_s / 86_400:,.0f} days, and the limit is {LONGEST_GAP_DAYS}. "
+            "Correct its time stamps, or split it there."
         )
 
 

@@ -2,14 +2,22 @@
 
 import csv
 import glob
-import io
 import math
 import re
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
 
 from subnyq.errors import SubnyqError
+from subnyq.io.cells import (
+    GROUPED,
+    SEPARATORS,
+    find_decimal_mark,
+    is_comment,
+    open_text,
+    split_cells,
+)
 from subnyq.io.dataset import DataSet, Entry, Split
 from subnyq.io.readers import locate
 from subnyq.io.spans import AF, FLUTTER, NON_AF, UNREADABLE
@@ -17,9 +25,6 @@ from subnyq.io.spans import AF, FLUTTER, NON_AF, UNREADABLE
 _COLUMNS = ("path", "subject", "label", "start_s", "end_s", "split", "channel", "rate", "unit")
 _NUMBERS = ("start_s", "end_s", "rate")
 _SYNONYMS = {"start": "start_s", "end": "end_s", "rate_hz": "rate", "units": "unit"}
-# A mark before exactly three digits may be a decimal mark or may group thousands.
-_GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
-_SEPARATORS = ",;\t|"
 _SPLITS: dict[str, Split] = {
     "train": "train",
     "training": "train",
@@ -30,17 +35,19 @@ _SPLITS: dict[str, Split] = {
 
 def read_manifest(path: Path) -> DataSet:
     """Read and check every row. Paths are relative to the manifest's folder."""
-    # Spellings that differ only in letter case are one subject, or one label.
+    # Spellings that differ only in letter case or Unicode form are one subject, or one label.
     subjects: dict[str, str] = {}
     labels = {label.casefold(): label for label in (AF, FLUTTER, NON_AF, UNREADABLE)}
     sides: dict[str, tuple[Split, int]] = {}
     entries = []
     rows = list(_rows(path))
-    decimal_mark = _decimal_mark(cells for _, cells in rows)
+    decimal_mark = find_decimal_mark(cells.get(each, "") for _, cells in rows for each in _NUMBERS)
     for line, cells in rows:
         for column, spellings in (("subject", subjects), ("label", labels)):
             if text := cells.get(column):
-                cells[column] = spellings.setdefault(text.casefold(), text)
+                cells[column] = spellings.setdefault(
+                    unicodedata.normalize("NFKC", text).casefold(), text
+                )
         try:
             entry = _entry(cells, path.parent, decimal_mark)
         except SubnyqError as error:
@@ -60,19 +67,20 @@ def read_manifest(path: Path) -> DataSet:
 
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's line number and its filled cells by column."""
-    try:
-        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
-    except UnicodeDecodeError:
-        raise SubnyqError(f"{path}: is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    except OSError as error:
-        raise SubnyqError(f"{path}: {error.strerror}. Check the path.") from error
-    try:
-        header_line, separator, header = _find_header(lines, path)
+    with open_text(path) as file:
+        lines = file.readlines()
+        if not (found := find_header(lines)):
+            raise SubnyqError(
+                f"{path}: no line names the columns path and subject. "
+                f"Start the manifest with a header; it may have {', '.join(_COLUMNS)}."
+            )
+        header_line, separator, header = found
+        _check_header(header, f"{path}, line {header_line}")
         reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=True)
         for row in reader:
             line = header_line + reader.line_num
             cells = [cell.strip() for cell in row]
-            if not any(cells) or _is_comment(cells) or _columns(cells) == header:
+            if not any(cells) or is_comment(cells) or _columns(cells) == header:
                 continue
             if any(cells[len(header) :]):
                 raise SubnyqError(
@@ -80,27 +88,16 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                     f"Put quotes around a value that holds {separator!r}."
                 )
             yield line, {name: cell for name, cell in zip(header, cells, strict=False) if cell}
-    except csv.Error as error:
-        raise SubnyqError(f"{path}: is not a table ({error}). Check its quotes.") from error
 
 
-def _is_comment(cells: list[str]) -> bool:
-    """A row may start with a subject such as `#12`."""
-    return cells[0].startswith("# ") or (cells[0].startswith("#") and not any(cells[1:]))
-
-
-def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
-    """The first line that names both required columns. Titles may stand above it."""
+def find_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
+    """The number, separator and columns of the first line that names both required columns."""
     for number, line in enumerate(lines, start=1):
-        for separator in _SEPARATORS:
-            header = _columns(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+        for separator in SEPARATORS:
+            header = _columns(split_cells(line, separator))
             if "path" in header and "subject" in header:
-                _check_header(header, f"{path}, line {number}")
                 return number, separator, header
-    raise SubnyqError(
-        f"{path}: no line names the columns path and subject. "
-        f"Start the manifest with a header; it may have {', '.join(_COLUMNS)}."
-    )
+    return None
 
 
 def _columns(cells: list[str]) -> list[str]:
@@ -120,12 +117,6 @@ def _check_header(header: list[str], origin: str) -> None:
                 f"{origin}: the column {name!r} looks like {meant[0]}. "
                 "Rename it to that, or to something unlike it."
             )
-
-
-def _decimal_mark(rows: Iterable[dict[str, str]]) -> str:
-    """A comma if some number can only be read with one."""
-    numbers = (cells.get(column, "") for cells in rows for column in _NUMBERS)
-    return "," if any("," in each and not _GROUPED.fullmatch(each) for each in numbers) else "."
 
 
 def _entry(cells: dict[str, str], folder: Path, decimal_mark: str) -> Entry:
@@ -154,7 +145,7 @@ def _entry(cells: dict[str, str], folder: Path, decimal_mark: str) -> Entry:
 def _number(cells: dict[str, str], column: str, decimal_mark: str) -> float | None:
     if (text := cells.get(column)) is None:
         return None
-    if (grouped := _GROUPED.fullmatch(text)) and grouped[1] != decimal_mark:
+    if (grouped := GROUPED.fullmatch(text)) and grouped[1] != decimal_mark:
         raise SubnyqError(
             f"{column} is {text!r}, which can be read two ways. "
             f"Write {text.replace(grouped[1], '')} or {text.replace(grouped[1], decimal_mark)}."

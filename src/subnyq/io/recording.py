@@ -11,18 +11,21 @@ from numpy.typing import ArrayLike
 
 from subnyq.arrays import Doubles, Floats
 from subnyq.errors import SubnyqError
-from subnyq.io.channels import Channel, ChannelChoice, find_channels
+from subnyq.io.channels import Channel, ChannelChoice, find_channels, sensor_of
 from subnyq.io.limits import check_rate, check_size
 from subnyq.io.resample import Resampler
 from subnyq.io.source import ArraySource, Source
 from subnyq.io.spans import Span
-from subnyq.io.units import standard_unit
+from subnyq.io.units import SENSOR_OF_UNIT, standard_unit
 
 _BLOCK_VALUES = 1 << 19
 
 
 class Recording:
-    """Channels in mV, g or rad/s, read on demand. Get one from `read` or `from_array`."""
+    """Channels in mV, g or rad/s, read on demand. Get one from `read` or `from_array`.
+
+    `files` are all that its signals are read from. `notes` say what reading assumed or left out.
+    """
 
     def __init__(
         self,
@@ -38,6 +41,7 @@ class Recording:
         self.duration_s = source.duration_s
         self.start = source.start
         self.files = source.files
+        self.notes = source.notes
         self._source = source
         self._kept = list(range(len(source.channels)))
         if channel is not None:
@@ -161,10 +165,17 @@ class Recording:
 
 
 def _units(channels: Sequence[Channel], unit: str | Sequence[str] | None, origin: str) -> list[str]:
-    """One unit a channel: the file's, or those given, shared out evenly in order."""
+    """One unit a channel: the file's, or those given, by sensor or else evenly in order."""
     if unit is None:
         return [channel.unit for channel in channels]
     given = unit.split(",") if isinstance(unit, str) else unit
+    by_sensor = {SENSOR_OF_UNIT.get(standard_unit(each)[0]): each.strip() for each in given}
+    sensors = [sensor_of(channel.name) for channel in channels]
+    if len(by_sensor) == len(given) and by_sensor.keys() <= set(sensors):
+        return [
+            by_sensor.get(sensor, channel.unit)
+            for sensor, channel in zip(sensors, channels, strict=True)
+        ]
     if not given or len(channels) % len(given):
         raise SubnyqError(
             f"{origin}: {len(given)} units don't fit {len(channels)} channels. "

@@ -1,5 +1,6 @@
 """What a file format must provide to become a recording."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -29,12 +30,34 @@ class Source(Protocol):
     def files(self) -> tuple[Path, ...]:
         """Every file that the signals are read from."""
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed or left out in reading it, for the user to see."""
+
     def chunks(self, channels: Sequence[int], seconds: float) -> Iterator[list[Floats]]:
         """Successive stretches of about `seconds`: one array a channel, NaN where invalid."""
 
     def annotations(self) -> tuple[Span, ...]: ...
 
     def beats(self) -> Doubles: ...
+
+
+class Unlabelled:
+    """Defaults for sources that have nothing but signals."""
+
+    notes: tuple[str, ...] = ()
+
+    def annotations(self) -> tuple[Span, ...]:
+        return ()
+
+    def beats(self) -> Doubles:
+        return np.empty(0)
+
+
+def stretches(duration_s: float, seconds: float) -> Iterator[tuple[float, float]]:
+    """The starts and ends of chunks of `seconds` that tile the duration."""
+    for index in range(math.ceil(duration_s / seconds)):
+        yield index * seconds, min((index + 1) * seconds, duration_s)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +70,7 @@ class ArraySource:
     beats_s: Doubles = field(default_factory=lambda: np.empty(0))
     start: datetime | None = None
     files: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def duration_s(self) -> float:

@@ -1,12 +1,13 @@
 """Labelled stretches of time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 AF = "AF"
 FLUTTER = "flutter"
 NON_AF = "non-AF"
 UNREADABLE = "unreadable"
+RHYTHM_LABELS = {"(AFIB": AF, "(AFL": FLUTTER, "(unreadable": UNREADABLE}
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,17 @@ class Span:
     start_s: float
     end_s: float
     label: str
+
+
+def rhythm_label(note: str) -> str:
+    """The label of a rhythm note such as `(AFIB`, which may end in a NUL byte."""
+    return RHYTHM_LABELS.get(note.split("\0")[0].strip(), NON_AF)
+
+
+def until_next(changes: Sequence[tuple[float, str]], end_s: float) -> list[Span]:
+    """Spans from times and labels that each hold until the next, or until `end_s`."""
+    ends = [min(time, end_s) for time, _ in changes[1:]] + [end_s]
+    return [Span(start, end, label) for (start, label), end in zip(changes, ends, strict=False)]
 
 
 def merge_neighbours(spans: Iterable[Span]) -> tuple[Span, ...]:

@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from subnyq.arrays import Doubles
-from subnyq.io.spans import AF, FLUTTER, NON_AF, UNREADABLE, Span, merge_neighbours
+from subnyq.io.spans import RHYTHM_LABELS, Span, merge_neighbours, rhythm_label, until_next
 from subnyq.io.wfdb_errors import explained
 
-_LABELS = {"(AFIB": AF, "(AFL": FLUTTER, "(unreadable": UNREADABLE}
-_RHYTHMS = {label: note for note, label in _LABELS.items()}
+_RHYTHMS = {label: note for note, label in RHYTHM_LABELS.items()}
 # A rhythm lasts until the next note, so an episode that nothing follows needs one to end it.
 _NO_EPISODE = "(other"
 _BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
@@ -22,14 +21,11 @@ def read_rhythms(path: Path, frame_hz: float, duration_s: float) -> tuple[Span, 
     """Each rhythm note holds until the next. Time before the first has no label."""
     times, _, notes = _read(path, frame_hz)
     changes = [
-        (min(float(time), duration_s), _LABELS.get(note.split("\0")[0].strip(), NON_AF))
+        (float(time), rhythm_label(note))
         for time, note in zip(times, notes, strict=True)
         if note and note.startswith("(")
     ]
-    ends = [time for time, _ in changes[1:]] + [duration_s]
-    return merge_neighbours(
-        Span(start, end, label) for (start, label), end in zip(changes, ends, strict=False)
-    )
+    return merge_neighbours(until_next(changes, duration_s))
 
 
 def read_beats(path: Path, frame_hz: float) -> Doubles:

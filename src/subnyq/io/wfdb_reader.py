@@ -36,6 +36,16 @@ def find_header(path: Path) -> Path | None:
     return next((each for each in candidates if each.is_file()), None)
 
 
+def segment_headers(path: Path) -> list[Path]:
+    """The headers of a record's segments, if it has any. Quicker than parsing the whole header."""
+    try:
+        text = path.read_text(encoding="latin-1")
+    except OSError:
+        return []
+    names = [words[0] for line in text.splitlines() if (words := line.partition("#")[0].split())]
+    return [path.parent / f"{name}.hea" for name in names[1:]] if names and "/" in names[0] else []
+
+
 @dataclass(frozen=True)
 class _Segment:
     """A stretch under one header. `columns` maps the record's channels to its own signals."""
@@ -49,6 +59,8 @@ class _Segment:
 
 class WfdbSource:
     """A record on disk. Segments are read one by one, since each has its own gains and units."""
+
+    notes: tuple[str, ...] = ()
 
     def __init__(self, path: Path) -> None:
         self._path = path

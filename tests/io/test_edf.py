@@ -1,0 +1,121 @@
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+
+import edfio
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from subnyq.errors import SubnyqError
+from subnyq.io import Channel, Span, read, recording, simulate_ecg, write_edf
+
+START = datetime(2021, 5, 14, 23, 59, 58, 250_000)
+ECG = simulate_ecg(8, rate_hz=256).samples([0], 256)[:, 0].astype(float)
+LEAD = Channel("II", "mV", 256)
+
+
+def exported(kind=edfio.Edf, signal=edfio.EdfSignal):
+    notes = [(1, None, "(AFIB"), (3, None, "(N"), (8, 1, "late"), (2, 1, "Placeholder woke")]
+    return kind(
+        [
+            signal(np.arange(80.0), 10, label="Accel X", physical_dimension="mg"),
+            signal(1000 * ECG, 256, label="ECG II", physical_dimension="uV"),
+        ],
+        patient=edfio.Patient(name="Patient_Placeholder", birthdate=date(1961, 2, 2)),
+        recording=edfio.Recording(startdate=START.date()),
+        starttime=START.time(),
+        annotations=[edfio.EdfAnnotation(*note) for note in notes],
+    ).to_bytes()
+
+
+WHOLE = exported()
+
+
+def opened(folder, content, name="night.edf"):
+    (folder / name).write_bytes(content)
+    return read(folder / name)
+
+
+@pytest.fixture(autouse=True)
+def short_chunks(monkeypatch):
+    monkeypatch.setattr(recording, "_BLOCK_VALUES", 400)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.EDF", WHOLE), ("a.bdf", exported(edfio.Bdf, edfio.BdfSignal))],
+    ids=["EDF", "BDF"],
+)
+def test_signals_keep_their_rates_and_labels_leave_out_the_patient(tmp_path, name, content):
+    found = opened(tmp_path, content, name)
+    assert found.channels == (Channel("acc_x", "g", 10), Channel("ECG II", "mV", 256))
+    assert found.start == START
+    assert found.annotations() == (Span(1, 3, "AF"), Span(3, 8, "non-AF"))
+    np.testing.assert_allclose(found.samples([1], 256)[:, 0], ECG, atol=1e-4)
+
+
+def test_a_gap_between_records_stays_a_gap(tmp_path):
+    content = WHOLE.replace(b"EDF+C", b"EDF+D")
+    for old, new in ((b"+7.25", b"+9.75"), (b"+6.25", b"+8.75")):
+        content = content.replace(old + b"\x14\x14", new + b"\x14\x14")
+    expected = np.insert(ECG, 6 * 256, np.full(640, np.nan))
+    np.testing.assert_allclose(
+        opened(tmp_path, content).samples([1], 256)[:, 0], expected, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (WHOLE[:-10], "shorter than its header says"),
+        (WHOLE[:236] + b"99999999" + WHOLE[244:], "shorter than its header says"),
+        (WHOLE[:252] + b"9999" + WHOLE[256:], "more than the limit"),
+        (WHOLE[:244] + b"1e-9    " + WHOLE[252:], "outside"),
+        (WHOLE[:8] + b"Placeholder" * 100, "no valid EDF or BDF header"),
+    ],
+    ids=range(5),
+)
+def test_a_damaged_file_is_refused_without_quoting_it(tmp_path, content, message):
+    with pytest.raises(SubnyqError, match=f"night.edf: .*{message}") as refusal:
+        opened(tmp_path, content)
+    assert "lace" not in str(refusal.value)
+
+
+@given(st.integers(0, 1100), st.text("0123456789-+. eDnaif", min_size=1, max_size=8))
+def test_no_damage_to_a_header_ends_in_a_traceback(tmp_path_factory, start, text):
+    content = WHOLE[:start] + text.encode() + WHOLE[start + len(text) :]
+    with suppress(SubnyqError):
+        opened(tmp_path_factory.getbasetemp(), content).annotations()
+
+
+def test_the_sample_files_give_edfios_values(format_samples):
+    path = format_samples / "edf" / "test_generator_2.edf"
+    found = read(path, unit="as stored")
+    for index, signal in enumerate(edfio.read_edf(path).signals):
+        values = found.samples([index], signal.sampling_frequency)[:, 0]
+        np.testing.assert_allclose(values, signal.data, rtol=1e-6, atol=1e-6)
+    with pytest.raises(SubnyqError, match="holds no samples"):
+        read(path.with_name("test_edfann.edf"))
+
+
+@pytest.mark.parametrize(("length", "kept"), [(2048, 2048), (1920, 1920), (1003, 1000)])
+def test_a_stretch_keeps_its_clock_time_and_is_never_padded(tmp_path, length, kept):
+    path, spans = tmp_path / "stretch.edf", [Span(0, 50, "non-AF"), Span(90, 102, "AF")]
+    write_edf(path, ECG[:length], LEAD, start=START, offset_s=100, annotations=spans)
+    found = read(path)
+    assert (found.channels, found.start) == ((LEAD,), START + timedelta(seconds=100))
+    assert found.annotations() == (Span(0, 2, "AF"),)
+    np.testing.assert_allclose(found.samples([0], 256)[:, 0], ECG[:kept], atol=1e-4)
+    assert edfio.read_edf(path).local_patient_identification == "X X X X"
+
+
+def test_without_a_clock_the_date_is_withheld(tmp_path):
+    write_edf(tmp_path / "stretch.edf", ECG, LEAD, offset_s=3600)
+    assert read(tmp_path / "stretch.edf").start is None
+    assert edfio.read_edf(tmp_path / "stretch.edf").starttime.hour == 1
+
+
+def test_a_gap_is_never_written(tmp_path):
+    with pytest.raises(SubnyqError, match="cannot mark a gap"):
+        write_edf(tmp_path / "stretch.edf", np.append(ECG, np.nan), LEAD)
