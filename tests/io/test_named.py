@@ -1,14 +1,26 @@
+import pickle
+
 import pytest
 
 from subnyq.errors import SubnyqError
 from subnyq.io import choose_lead, open_data
 
 
-@pytest.mark.parametrize("name", ["mitdb", "cinc2017", "aftdb"])
+@pytest.mark.parametrize("name", ["mitdb", "cinc2017", "aftdb", "motionsense"])
 def test_a_named_set_agrees_with_the_manifest_that_fixes_its_split(real_data, name):
     data = open_data(name)
     assert data.entries == open_data(real_data / name / "manifest.csv").entries
-    assert "ODC-By" in data.credit
+    assert "Licence" in data.credit
+
+
+@pytest.mark.parametrize(("name", "count"), [("hapt", 61), ("uci_har", 30)])
+def test_the_waist_sets_hold_out_the_same_people(real_data, name, count):
+    data = open_data(name)
+    assert len(set(pickle.loads(pickle.dumps(data.entries)))) == count
+    tested = {int(entry.subject[4:]) for entry in data.entries if entry.split == "test"}
+    assert tested == {2, 4, 9, 10, 12, 13, 18, 20, 24}
+    assert len({span.label for span in data.entries[-1].read().annotations()}) == 6
+    assert "commercial use is forbidden" in data.credit
 
 
 def test_the_last_ten_minutes_of_each_noise_are_for_testing(real_data):

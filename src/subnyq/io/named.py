@@ -68,54 +68,86 @@ class NamedSet:
     address: str
     credit: str
     entries: Callable[[Path], Iterator[Entry]]
+    download: str  # an archive, or a folder that lists its files' checksums
+    files: str  # a pattern for the files that are kept
+    digest: str | None = None  # of those files, by `fetch.folder_digest`
 
 
-def _physionet(project: str, citation: str, entries: Callable[[Path], Iterator[Entry]]) -> NamedSet:
+def _physionet(
+    project: str, citation: str, entries: Callable[[Path], Iterator[Entry]], files: str
+) -> NamedSet:
     return NamedSet(
         f"https://physionet.org/content/{project}/1.0.0/",
         f"{citation}. PhysioNet: Goldberger et al., Circulation 101(23), 2000. "
         "Licence: ODC-By 1.0.",
         entries,
+        f"https://physionet.org/files/{project}/1.0.0/",
+        files,
     )
 
+
+_HAPT = "http://archive.ics.uci.edu/ml/machine-learning-databases/00341/HAPT%20Data%20Set.zip"
+_UCI_HAR = (
+    "https://archive.ics.uci.edu/static/public/240/human+activity+recognition+using+smartphones.zip"
+)
+_MOTIONSENSE = "https://github.com/mmalekzadeh/motion-sense"
 
 NAMED_SETS = {
     "mitdb": _physionet(
         "mitdb",
         "MIT-BIH Arrhythmia Database: Moody and Mark, IEEE Eng Med Biol 20(3), 2001",
         _mitdb,
+        r"\d{3}\.(?:hea|dat|atr)",
     ),
     "cinc2017": _physionet(
         "challenge-2017",
         "PhysioNet/CinC Challenge 2017: Clifford et al., Computing in Cardiology 2017; AliveCor",
         _cinc2017,
+        r"REFERENCE-v3\.csv|training2017(?:\.zip|/A\d{5}\.(?:hea|mat))",
     ),
     "aftdb": _physionet(
-        "aftdb", "AF Termination Challenge: Moody, Computing in Cardiology 2004", _aftdb
+        "aftdb",
+        "AF Termination Challenge: Moody, Computing in Cardiology 2004",
+        _aftdb,
+        r"(?:learning-set|test-set-a)/\w+\.(?:hea|dat)",
     ),
     "nstdb": _physionet(
         "nstdb",
         "MIT-BIH Noise Stress Test: Moody, Muldrow and Mark, Computers in Cardiology 1984",
         _nstdb,
+        r"(?:bw|em|ma)\.(?:hea|dat)",
     ),
     "hapt": NamedSet(
-        "http://archive.ics.uci.edu/ml/machine-learning-databases/00341/HAPT%20Data%20Set.zip",
+        _HAPT,
         "Human Activities and Postural Transitions: Reyes-Ortiz et al., Neurocomputing 171, 2016. "
         "Licence: commercial use is forbidden.",
         motion_sets.hapt,
+        _HAPT,
+        r"RawData/\w+\.txt",
+        "5db031ef34652a9c19916548ad732441dcf3c8a4c323931523182a4f31bb06fb",
     ),
     "uci_har": NamedSet(
-        "https://archive.ics.uci.edu/static/public/240/"
-        "human+activity+recognition+using+smartphones.zip",
+        _UCI_HAR,
         "UCI HAR: Anguita et al., ESANN 2013. Licence: commercial use is forbidden.",
         motion_sets.uci_har,
+        _UCI_HAR,
+        r"(?:train|test)/(?:subject|y|Inertial Signals/\w+)_(?:train|test)\.txt",
+        "26f917d84ab82c78310ccf3b8e5d17e1e0ea4677a1215885b5850dd46390a277",
     ),
     "motionsense": NamedSet(
-        "https://github.com/mmalekzadeh/motion-sense",
+        _MOTIONSENSE,
         "MotionSense: Malekzadeh et al., IoTDI 2019. Licence: MIT.",
         motion_sets.motionsense,
+        f"{_MOTIONSENSE}/raw/master/data/A_DeviceMotion_data.zip",
+        r"A_DeviceMotion_data/\w+/sub_\d+\.csv",
     ),
 }
+
+
+def find_named(name: str) -> NamedSet:
+    if name not in NAMED_SETS:
+        raise SubnyqError(f"{name}: is no named data set. Give one of {', '.join(NAMED_SETS)}.")
+    return NAMED_SETS[name]
 
 
 def data_folder() -> Path:
@@ -129,7 +161,7 @@ def open_data(name_or_path: str | os.PathLike[str]) -> DataSet:
     """Open a named data set or a manifest."""
     name = os.fspath(name_or_path)
     if name in NAMED_SETS:
-        return _open_named(name)
+        return DataSet(name, NAMED_SETS[name].credit, list_entries(name, data_folder() / name))
     if not Path(name).is_file():
         raise SubnyqError(
             f"{name}: is neither a manifest file nor a named data set. "
@@ -138,9 +170,17 @@ def open_data(name_or_path: str | os.PathLike[str]) -> DataSet:
     return read_manifest(Path(name))
 
 
-def _open_named(name: str) -> DataSet:
-    named, folder = NAMED_SETS[name], data_folder() / name
-    remedy = f"Download it from {named.address} into that folder, or set SUBNYQ_DATA."
+def is_present(name: str) -> bool:
+    try:
+        return bool(open_data(name).entries)
+    except SubnyqError:
+        return False
+
+
+def list_entries(name: str, folder: Path) -> tuple[Entry, ...]:
+    """The entries of the copy of a named set in `folder`, which must be whole."""
+    named = NAMED_SETS[name]
+    remedy = f"Run `subnyq data fetch {name}`, put {named.address} there, or set SUBNYQ_DATA."
     if not folder.is_dir():
         raise SubnyqError(f"{folder}: the data set {name} is not there.\n{remedy}")
     entries = tuple(named.entries(folder))
@@ -150,4 +190,4 @@ def _open_named(name: str) -> DataSet:
             f"{folder}: lacks {len(missing)} of the {len(entries)} records of {name}, "
             f"such as {missing[0].relative_to(folder)}.\n{remedy}"
         )
-    return DataSet(name, named.credit, entries)
+    return entries
