@@ -64,3 +64,8 @@ def tscar(patients):
 @pytest.fixture(scope="session")
 def ecg_af():
     return subnyq.load("ecg-af")
+
+
+@pytest.fixture(scope="session")
+def imu_activity():
+    return subnyq.load("imu-activity")

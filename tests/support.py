@@ -11,7 +11,7 @@ import subnyq
 from subnyq.io import write_wfdb
 
 AF_S = (100, 200)
-QUICK_TSCAR = {"classifier.atoms": 32, "classifier.windows_per_class": 500, "decoder.windows": 2000}
+QUICK_TSCAR = {"classifier.atoms": 32, "classifier.updates": 200, "decoder.tuning_updates": 60}
 
 
 @cache
@@ -55,3 +55,41 @@ def assert_same_windows(first, second):
 def command(*arguments, **options):
     line = [sys.executable, "-m", "subnyq", *map(str, arguments)]
     return subprocess.run(line, capture_output=True, text=True, check=False, **options)
+
+
+MOTION = ["acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z"]
+GAITS = {"rest": (0, 0.003), "stroll": (1.6, 0.25), "sprint": (2.8, 0.9)}  # steps a second, g
+
+
+def motion(gait, duration_s=40, seed=0, rate_hz=50):
+    """Return (samples, 6) in g and rad/s."""
+    random = np.random.default_rng([seed, list(GAITS).index(gait)])
+    cadence, size = GAITS[gait]
+    phase = (
+        2 * np.pi * cadence * random.uniform(0.9, 1.1) * np.arange(duration_s * rate_hz) / rate_hz
+    )
+    swing = size * np.sin(phase[:, None] + np.arange(6)) * [0.4, 1, 0.5, 2, 1, 1]
+    gravity = np.r_[random.normal((0, 1, 0), 0.04), 0, 0, 0]
+    return (gravity + swing + random.normal(0, 0.003, swing.shape)).astype(np.float32)
+
+
+def motion_recording(samples, channels=MOTION):
+    units = ["rad/s" if name.startswith("gyro") else "g" for name in channels]
+    columns = [MOTION.index(name) for name in channels]
+    return subnyq.Recording.from_array(
+        samples[:, columns], rate_hz=50, unit=units, channels=channels
+    )
+
+
+def write_walkers(folder, header, columns, rate_hz=50, people=7):
+    """Write one CSV a person and gait, and return their manifest. The last two are for testing."""
+    rows = []
+    for person in range(people):
+        for gait in GAITS:
+            samples = motion(gait, seed=person, rate_hz=rate_hz)[:, columns]
+            table = np.column_stack([np.arange(len(samples)) / rate_hz, samples])
+            name = f"{gait}{person}.csv"
+            np.savetxt(folder / name, table, "%.4f", ",", header=f"time (s),{header}", comments="")
+            split = "train" if person < people - 2 else "test"
+            rows.append({"path": name, "subject": person, "label": gait, "split": split})
+    return write_manifest(folder / "manifest.csv", rows)

@@ -30,7 +30,7 @@ def test_tscar_has_the_papers_settings():
         ('kind = "fixed"', 'kind = "magic"', "controller: .*'magic'.*'fixed'"),
         ('kind = "fixed"', 'kind = "doubt"', "doubt needs a sensor of kind nested-sums"),
         ("window = 512", "", r"needs the key signal\.window"),
-        ("window = 512", "window = ", "not a recipe in UTF-8 TOML.*line 5"),
+        ("window = 512", "window = ", "not TOML in UTF-8.*line 5"),
     ],
 )
 def test_a_faulty_recipe_is_named_with_its_key(tmp_path, old, new, message):

@@ -113,4 +113,6 @@ def test_the_folder_holds_what_the_run_found(model, tmp_path):
     assert summary["measurements"] == sum(int(row["measurements"]) for row in rows)
     stored = subnyq.read(tmp_path / "reconstructed")
     assert [(each.rate_hz, each.unit) for each in stored.channels] == [(result.rate_hz, "mV")]
-    np.testing.assert_allclose(stored.samples([0], result.rate_hz)[:, 0], result.waveform(), atol=1e-3)
+    np.testing.assert_allclose(
+        stored.samples([0], result.rate_hz)[:, 0], result.waveform(), atol=1e-3
+    )

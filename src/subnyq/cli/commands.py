@@ -7,12 +7,14 @@ import typer
 from typer import Argument, Option
 
 import subnyq
+from subnyq.cli import data as data_commands
 from subnyq.cli import printing
 from subnyq.cli.options import (
     AsJson,
     Assignments,
     Channel,
     Data,
+    Device,
     Level,
     ModelName,
     Rate,
@@ -23,6 +25,7 @@ from subnyq.cli.options import (
 from subnyq.cli.scores import show_scores, show_validation
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(data_commands.app, name="data")
 
 
 @app.callback(invoke_without_command=True)
@@ -56,6 +59,7 @@ def run(
     level: Level = None,
     reconstruct: Annotated[Reconstruct, Option(help="Which windows.")] = Reconstruct.flagged,
     assignments: Assignments = None,
+    device: Device = None,
     channel: Channel = None,
     rate: Rate = None,
     unit: Unit = None,
@@ -63,7 +67,7 @@ def run(
     """Label recordings, and reconstruct what is flagged."""
     from subnyq.runtime.batch import run_batch
 
-    loaded = subnyq.load(model).changed(parse_settings(assignments))
+    loaded = subnyq.load(model).changed(parse_settings(assignments), device)
     failures = total = 0
     with printing.progress_bars() as progress:
         for item in run_batch(
@@ -94,12 +98,13 @@ def encode(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.snq")],
     level: Level = None,
     assignments: Assignments = None,
+    device: Device = None,
     channel: Channel = None,
     rate: Rate = None,
     unit: Unit = None,
 ) -> None:
     """Run the whole loop, and record what the node sent."""
-    loaded = subnyq.load(model).changed(parse_settings(assignments))
+    loaded = subnyq.load(model).changed(parse_settings(assignments), device)
     source = subnyq.read(recording, channel=channel, rate=rate, unit=unit)
     with printing.progress_bars() as progress:
         result = loaded.encode(source, output, level=level, progress=progress)
@@ -113,6 +118,7 @@ def train(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model to write.")],
     seed: Annotated[int, Option(help="One seed gives one model.")] = 0,
     assignments: Assignments = None,
+    device: Device = None,
     channel: Channel = None,
     rate: Rate = None,
     unit: Unit = None,
@@ -125,7 +131,9 @@ def train(
     data_sets = open_all(data, channel=channel, rate=rate, unit=unit)
     # Opened first, so that a path that can't be written fails before the training and not after.
     with atomic_file(output) as scratch, printing.progress_bars() as progress:
-        model = subnyq.train(recipe, data_sets, seed=seed, settings=settings, progress=progress)
+        model = subnyq.train(
+            recipe, data_sets, seed=seed, settings=settings, device=device, progress=progress
+        )
         model.save(scratch)
     printing.say(f"Wrote {output}")
     show_validation(model.describe())
@@ -138,6 +146,7 @@ def evaluate(
     level: Level = None,
     as_json: AsJson = False,
     assignments: Assignments = None,
+    device: Device = None,
     channel: Channel = None,
     rate: Rate = None,
     unit: Unit = None,
@@ -145,7 +154,7 @@ def evaluate(
     """Score a model on subjects that it has never seen."""
     from subnyq.evaluation.cases import open_all
 
-    loaded = subnyq.load(model).changed(parse_settings(assignments))
+    loaded = subnyq.load(model).changed(parse_settings(assignments), device)
     data_sets = open_all(data, channel=channel, rate=rate, unit=unit)
     with printing.progress_bars() as progress:
         scores = subnyq.evaluate(loaded, data_sets, level=level, progress=progress)

@@ -2,6 +2,7 @@
 
 import tomllib
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -23,6 +24,7 @@ Level = Annotated[str | None, Option(help="Pin this level, and leave the control
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
 ]
+Device = Annotated[Path | None, Option(metavar="FILE.toml", help="A profile for the energy model.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Channel = Annotated[
     str | None,

@@ -64,7 +64,33 @@ def show_scores(scores: Scores) -> None:
         )
     cost = scores["cost"]
     say(f"A second: {cost['measurements_per_s']:.1f} measurements, {cost['bytes_per_s']:.1f} bytes")
+    energy = cost["modelled_energy"]
+    say(
+        f"Modelled power: {energy['total_uw']:.0f} µW (sensor {energy['sensor_uw']:.0f}, processor "
+        f"{energy['cpu_uw']:.0f}, radio {energy['radio_uw']:.0f}); "
+        f"{energy['battery_days']:,.0f} days on the battery"
+    )
+    if (changes := scores.get("changes")) and changes["noticed"]:
+        say(
+            f"Changes of label: {changes['noticed']} of {changes['count']} noticed, "
+            f"after a median of {changes['median_delay_s']:.1f} s"
+        )
     _show_subjects(scores["by_subject"])
+    _show_sweep("Fixed level", scores.get("levels"))
+    _show_sweep("Operating point", scores.get("operating_points"))
+
+
+def _show_sweep(title: str, sweep: Mapping[str, Scores] | None) -> None:
+    rows = []
+    for name, scores in (sweep or {}).items():
+        own, cost = scores.get("windows") or scores["records"], scores["cost"]
+        energy = cost["modelled_energy"]
+        shares = own["accuracy"], own["macro_f1"], cost["share_of_samples"], energy["sensor_saved"]
+        amounts = cost["multiply_adds_per_window"], energy["total_uw"], energy["battery_days"]
+        rows.append([name, *map(percent, shares), *(f"{amount:,.0f}" for amount in amounts)])
+    if rows:
+        modelled = "Sensor\nenergy saved", "Multiply-\nadds", "Modelled\nµW", "Battery\ndays"
+        show_table([title, "Accuracy", "Macro\nF1", "Samples", *modelled], rows)
 
 
 def _show_confusion(confusion: Mapping[str, Mapping[str, int]]) -> None:

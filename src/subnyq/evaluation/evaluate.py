@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from subnyq.evaluation.metrics import (
     count_episodes,
     episode_scores,
     label_scores,
+    noticing_delays,
     prd,
     ratio,
 )
@@ -37,6 +39,7 @@ class Outcome:
     windows: Indices | None = None
     record: Indices | None = None
     episodes: Counter[str] = field(default_factory=Counter)
+    delays_s: list[float] = field(default_factory=list)
     unscored: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
@@ -46,11 +49,13 @@ def evaluate(
     *,
     level: LevelName | None = None,
     reconstruct: Reconstruct = "flagged",
+    sweep: bool | None = None,
     progress: Progress = no_progress,
 ) -> dict[str, Any]:
     """Score the rows marked `test`, leaving out subjects that the model has seen.
 
-    Return plain data, as `subnyq evaluate --json` prints it.
+    With `sweep`, also score each fixed level and each operating point; that is the default if
+    the controller has operating points. Return plain data, as `subnyq evaluate --json` prints it.
     """
     model = model if isinstance(model, Model) else load(model)
     data_sets = open_all(data)
@@ -68,12 +73,34 @@ def evaluate(
             f"on {len(known)}.\nAdd a split column that marks some subjects train and the "
             "others test, then train again."
         )
+    if sweep is None:
+        sweep = level is None and bool(model.recipe.controller.operating_points())
     return {
         "model": model.recipe.name,
         "data": names,
         "level": None if level is None else str(level),
         "subjects_left_out": len(known),
         **score(model, new, level=level, reconstruct=reconstruct, progress=progress),
+        **(_sweep(model, new, progress) if sweep else {}),
+    }
+
+
+def _sweep(model: Model, cases: Sequence[Case], progress: Progress) -> dict[str, Any]:
+    def pooled(name: str, variant: Model, level: str | None) -> dict[str, Any]:
+        scores = score(variant, cases, level=level, progress=lambda _, done: progress(name, done))
+        del scores["by_subject"]
+        return scores
+
+    feeds = {connect(case.recording, model.recipe.signal)[1].mask for case in cases}
+    usable = np.all([model.sensor.usable(mask) for mask in feeds], axis=0)
+    names = [level.name for level, can in zip(model.sensor.levels, usable, strict=True) if can]
+    points = {}
+    for name, settings in model.recipe.controller.operating_points().items():
+        with suppress(SubnyqError):  # a budget that this model's levels can't keep
+            points[name] = model.changed(settings)
+    return {
+        "levels": {name: pooled(f"Level {name}", model, name) for name in names},
+        "operating_points": {name: pooled(name, points[name], None) for name in points},
     }
 
 
@@ -118,7 +145,9 @@ def _outcome(model: Model, case: Case, result: Result) -> Outcome:
     called = np.array([labels.index(label) for label in windows.label], int)
     scored = (truth != NO_LABEL) & (truth < len(labels))
     wanted = scored & model.flagged[np.where(scored, truth, 0)]
-    cost = {key: result.summary[key] for key in ("duration_s", "measurements", "bytes")}
+    cost = {
+        key: result.summary[key] for key in ("duration_s", "measurements", "bytes")
+    } | result.totals
     outcome = Outcome(
         case.subject, cost, _distortion(model, case, result, wanted & windows.reconstructed)
     )
@@ -130,6 +159,9 @@ def _outcome(model: Model, case: Case, result: Result) -> Outcome:
     if model.flagged.any():
         outcome.episodes = count_episodes(wanted, model.flagged[called], scored, signal.window_s)
         outcome.episodes["scored_windows"] = int(scored.sum())
+    outcome.delays_s = noticing_delays(
+        [span for span in case.spans if span.label in labels], windows.end_s, windows.label
+    )
     apart = truth >= len(labels)
     outcome.unscored.update(
         (every_label[true], labels[call])
@@ -168,6 +200,14 @@ def _pool(model: Model, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         scores["burden_error"] = float(np.mean(errors))
     for (true, called), count in sum((each.unscored for each in outcomes), Counter()).items():
         scores.setdefault("unscored", {}).setdefault(true, {})[called] = count
+    if delays := [delay for each in outcomes for delay in each.delays_s]:
+        noticed = [delay for delay in delays if delay < np.inf]
+        median_s = float(np.median(noticed)) if noticed else None
+        scores["changes"] = {
+            "count": len(delays),
+            "noticed": len(noticed),
+            "median_delay_s": median_s,
+        }
     distortion = np.concatenate([each.prd for each in outcomes])
     if len(distortion):
         scores["prd"] = {
@@ -176,7 +216,9 @@ def _pool(model: Model, outcomes: Sequence[Outcome]) -> dict[str, Any]:
             "mean": float(distortion.mean()),
         }
     cost = {key: sum(each.cost[key] for each in outcomes) for key in outcomes[0].cost}
-    scores["cost"] = cost | {
+    scores["cost"] = {
+        **{key: cost[key] for key in ("duration_s", "measurements", "bytes")},
+        **model.costs.rates(cost),
         "measurements_per_s": ratio(cost["measurements"], cost["duration_s"]),
         "bytes_per_s": ratio(cost["bytes"], cost["duration_s"]),
     }

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from subnyq.arrays import Flags, Floats, Indices
+from subnyq.arrays import Doubles, Flags, Floats, Indices
 from subnyq.columns import runs
-from subnyq.io.spans import UNREADABLE
+from subnyq.io.spans import UNREADABLE, Span
 
 LONG_EPISODE_S = 30
 
@@ -73,6 +74,17 @@ def count_episodes(truth: Flags, called: Flags, scored: Flags, window_s: float) 
         overlap=int((truth & called).sum()),
     )
     return counts
+
+
+def noticing_delays(spans: Sequence[Span], ends_s: Doubles, called: np.ndarray) -> list[float]:
+    """Time from each change of label to the end of the first window called so, or infinity."""
+    delays = []
+    for before, span in pairwise(spans):
+        if span.label != before.label:
+            first, last = np.searchsorted(ends_s, [span.start_s + 1e-6, span.end_s - 1e-6])
+            hits = np.flatnonzero(called[first : last + 1] == span.label)
+            delays.append(float(ends_s[first + hits[0]] - span.start_s) if len(hits) else np.inf)
+    return delays
 
 
 def episode_scores(counts: Counter[str]) -> dict[str, Any]:

@@ -18,6 +18,8 @@ TOTALS = struct.Struct("<QI")
 BLOCK = 16
 """A window that overflows a frame is cut at a multiple of this many rows."""
 
+MOST_ROWS = 255 * BLOCK
+
 SMALLEST_FRAME = 160
 """Holds one block of the longest codes."""
 

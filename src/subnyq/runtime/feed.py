@@ -1,5 +1,6 @@
 """Matches the channels of a recording, or of live samples, to those of a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,9 +22,19 @@ class Feed:
     lead: str = ""
 
     @classmethod
-    def live(cls, signal: Signal, rate_hz: float | None = None) -> "Feed":
-        width = len(signal.channels)
-        return cls(signal.rate_hz if rate_hz is None else rate_hz, tuple(range(width)), width)
+    def live(
+        cls, signal: Signal, rate_hz: float | None = None, channels: Sequence[str] | None = None
+    ) -> "Feed":
+        names = list(signal.channels)
+        given = list(channels or names)
+        required = [name for name in names if name not in signal.optional]
+        if not set(required) <= set(given) <= set(names) or len(set(given)) < len(given):
+            raise SubnyqError(
+                f"the channels are {', '.join(given)}; the model takes {', '.join(names)}, "
+                f"and needs {', '.join(required)}"
+            )
+        slots = tuple(map(names.index, given))
+        return cls(signal.rate_hz if rate_hz is None else rate_hz, slots, len(names))
 
     @property
     def mask(self) -> int:
@@ -52,12 +63,29 @@ class Feed:
 
 def connect(recording: Recording, signal: Signal) -> tuple[list[int], Feed]:
     """Return the recording's channels that the model reads, and their feed at its rate."""
-    source = recording.path or recording.name
-    index = choose_lead(recording, signal.leads)
-    channel, (unit,) = recording.channels[index], signal.channels.values()
-    if channel.unit != unit:
+    names = list(signal.channels)
+    if len(names) == 1:
+        found = {0: choose_lead(recording, signal.leads or names)}
+    else:
+        present = [channel.name.casefold() for channel in recording.channels]
+        found = {
+            slot: present.index(name.casefold())
+            for slot, name in enumerate(names)
+            if name.casefold() in present
+        }
+    absent = [name for slot, name in enumerate(names) if slot not in found]
+    if lacking := [name for name in absent if name not in signal.optional]:
         raise SubnyqError(
-            f"{source}: channel {channel.name} is in {channel.unit or 'no stated unit'}, and the "
-            f"model takes {unit}; pick another with --channel, or give its unit with --unit"
+            f"{recording.origin}: has {', '.join(each.name for each in recording.channels)}, and "
+            f"lacks {', '.join(lacking)}; name headerless columns with --channel"
         )
-    return [index], Feed(signal.rate_hz, (0,), 1, channel.name)
+    for slot, index in found.items():
+        channel, unit = recording.channels[index], signal.channels[names[slot]]
+        if channel.unit != unit:
+            raise SubnyqError(
+                f"{recording.origin}: channel {channel.name} is in "
+                f"{channel.unit or 'no stated unit'}, and the model takes {unit}; "
+                "pick another with --channel, or give its unit with --unit"
+            )
+    lead = recording.channels[found[0]].name if len(names) == 1 else ""
+    return list(found.values()), Feed(signal.rate_hz, tuple(found), len(names), lead)

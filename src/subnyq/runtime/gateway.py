@@ -39,7 +39,9 @@ class Gateway:
         self.header: StreamHeader | None = None
         self.bytes_up = self.bytes_down = 0
         self.duration_s: float | None = None
-        self._pipeline = pipeline
+        self.sensed = np.zeros(len(pipeline.sensor.levels), np.int64)
+        """How many windows came at each level."""
+        self._pipeline, self._level = pipeline, level
         self._signal, self._link = pipeline.recipe.signal, pipeline.recipe.link
         self._sensor, self._classifier = pipeline.sensor, pipeline.classifier
         self._decoder = None if reconstruct == "none" else pipeline.decoder
@@ -50,7 +52,7 @@ class Gateway:
         self._label_names = np.array(pipeline.labels, object)
         self._level_names = np.array([*(level.name for level in self._sensor.levels), ""], object)
         self._inbox = Inbox(
-            self._sensor, self._classifier.code_size, -self._classifier.past - self._context
+            self._sensor, self._classifier.code_size, -self._classifier.past - self._context - 1
         )
         self._reader = FrameReader(pipeline.key, self._link.frame_bytes)
         self._writer = FrameWriter(pipeline.key)
@@ -73,6 +75,16 @@ class Gateway:
         if self._clock // report > self._advanced // report or self._labels_are_due:
             updates += self._advance(self._clock, replying=self.controller.listens)
         return Update.join(updates)
+
+    def set_goal(self, **goal: object) -> None:
+        """Change the controller's settings from the next report on, such as `give_up=3`."""
+        pipeline = self._pipeline
+        recipe = pipeline.recipe.changed({f"controller.{key}": goal[key] for key in goal})
+        if "kind" in goal or self._level is not None:
+            raise SubnyqError("a running monitor can't change its kind of control")
+        changed = Pipeline(recipe, pipeline.classes, pipeline.weights)
+        self.controller = changed.controller(None, self.header.channels if self.header else -1)
+        self._pipeline = changed
 
     def finish(self) -> Update:
         """Stop waiting for frames, and return all that is left."""
@@ -109,6 +121,7 @@ class Gateway:
                     f"({self._pipeline.key:08x}); run it with its own model"
                 )
             self._reader = FrameReader(self._pipeline.key, self.header.frame_bytes)
+            self.controller = self._pipeline.controller(self._level, self.header.channels)
             data = data[size:]
         self._opening = None
         return data
@@ -140,6 +153,7 @@ class Gateway:
         self._live_level = frame.level
         if frame.stop_block * BLOCK >= self._sensor.levels[frame.level].rows:
             self._clock += frame.windows
+            self.sensed[frame.level] += frame.windows
         if self._pinned not in (None, frame.level):
             self._lower_to_pinned(frame)
 
@@ -189,14 +203,15 @@ class Gateway:
         closed = min(self._labelled, clock - self._keep - self._context)
         windows, waveforms = self._settle(clock if at_end and self._finished else closed)
         self._advanced = clock
-        self._inbox.forget(min(self._labelled - past, self._settled - self._context))
+        self._inbox.forget(min(self._labelled - past - 1, self._settled - self._context))
         return Update(labels, windows, waveforms, reply)
 
     def _classify(self, first: int, stop: int) -> Floats:
         if first >= stop:
             return np.empty((0, len(self._pipeline.classes)), np.float32)
         around = self._inbox.view(first - self._classifier.past, stop + self._classifier.future)
-        probabilities, codes = self._classifier.classify(around.as_sent)
+        memory = self._inbox.view(first - 1, first).codes[0]
+        probabilities, codes = self._classifier.classify(around.as_sent, memory)
         slots = self._inbox.view(first, stop)
         missing = slots.live == MISSING
         slots.labels[:] = np.where(missing, len(self._label_names) - 1, probabilities.argmax(1))
@@ -208,7 +223,7 @@ class Gateway:
     def _reply(self, latest: Floats) -> bytes:
         requests = []
         readable = self._inbox.view(self._clock - len(latest), self._clock).live != MISSING
-        if readable.any() and not self._ended:
+        if not self._ended:
             level = self.controller.choose(self._live_level, latest[readable])
             if level != self._live_level:
                 requests.append(Frame(Kind.REQUEST, level))

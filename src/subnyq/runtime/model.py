@@ -20,12 +20,13 @@ from subnyq.runtime.gateway import Gateway, Reconstruct
 from subnyq.runtime.monitor import Monitor
 from subnyq.runtime.node import Node
 from subnyq.runtime.pipeline import LevelName, Pipeline
+from subnyq.runtime.plausibility import Plausibility
 from subnyq.runtime.recipe import Recipe, find_shipped, parse_recipe
 from subnyq.runtime.result import FILES, Result, collect
 from subnyq.runtime.tables import Update
 from subnyq.stages.settings import Weights
 
-ADJUSTABLE = ("controller.*", "link.frame_bytes", "decoder.steps", "decoder.warm_start")
+ADJUSTABLE = ("controller.*", "device.*", "link.frame_bytes", "decoder.steps", "decoder.warm_start")
 """The settings that can change after training."""
 
 
@@ -94,16 +95,23 @@ class Model(Pipeline):
         self,
         *,
         rate_hz: float | None = None,
+        channels: Sequence[str] | None = None,
         level: LevelName | None = None,
         reconstruct: Reconstruct = "flagged",
     ) -> Monitor:
-        """Start a live run. Samples come at `rate_hz`, by default the model's own rate."""
-        gateway = self.gateway(level=level, reconstruct=reconstruct)
-        return Monitor(self.node(rate_hz=rate_hz, level=level), gateway)
+        """Start a live run. `rate_hz` and `channels` describe the samples, if not the model's."""
+        node = self.node(rate_hz=rate_hz, channels=channels, level=level)
+        return Monitor(node, self.gateway(level=level, reconstruct=reconstruct))
 
-    def node(self, *, rate_hz: float | None = None, level: LevelName | None = None) -> Node:
+    def node(
+        self,
+        *,
+        rate_hz: float | None = None,
+        channels: Sequence[str] | None = None,
+        level: LevelName | None = None,
+    ) -> Node:
         """Return the sensing half alone."""
-        return Node(self, Feed.live(self.recipe.signal, rate_hz), level)
+        return Node(self, Feed.live(self.recipe.signal, rate_hz, channels), level)
 
     def gateway(
         self, *, level: LevelName | None = None, reconstruct: Reconstruct = "flagged"
@@ -111,15 +119,22 @@ class Model(Pipeline):
         """Return the deciding half alone."""
         return Gateway(self, level, reconstruct)
 
-    def changed(self, settings: Mapping[str, object]) -> "Model":
-        """Return this model with other settings, such as `{"controller.confidence": 0.95}`."""
+    def changed(self, settings: Mapping[str, object], device: str | Path | None = None) -> "Model":
+        """Return this model with other settings, such as `{"give_up": 3}`.
+
+        A key without a dot is the controller's. `device` is the path of a device profile.
+        """
         keys = {key if "." in key else f"controller.{key}": settings[key] for key in settings}
         for key in keys:
             if not any(fnmatch(key, pattern) for pattern in ADJUSTABLE):
                 raise SubnyqError(
                     f"--set {key}: after training, only {', '.join(ADJUSTABLE)} can change"
                 )
-        model = Model(self.recipe.changed(keys), self.classes, self.weights, self.card)
+        if keys.get("controller.kind") not in (None, "fixed", self.recipe.controller.kind):
+            raise SubnyqError("--set controller.kind: another controller needs training again")
+        model = Model(
+            self.recipe.changed(keys).on_device(device), self.classes, self.weights, self.card
+        )
         model.controller()  # refuse an unknown level now, and not in the middle of a batch
         return model
 
@@ -158,11 +173,13 @@ class Model(Pipeline):
     ) -> Iterator[Update]:
         channels, feed = connect(recording, self.recipe.signal)
         monitor = Monitor(Node(self, feed, level), gateway, tap)
-        done = 0
+        plausibility, done = Plausibility(self.recipe.signal), 0
         for block in recording.blocks(channels, feed.rate_hz):
+            plausibility.watch(feed.widen(block))
             yield monitor.push(block)
             done += len(block)
             progress(recording.name, done / feed.rate_hz / recording.duration_s)
+        plausibility.check()
         yield monitor.finish(recording.duration_s)
 
 

@@ -23,6 +23,10 @@ class Monitor:
         """Take (samples,) or (samples, channels) in the model's units, NaN where invalid."""
         return Update.join(self._exchange(self.node.push(samples)))
 
+    def set_goal(self, **goal: object) -> None:
+        """Change the controller's settings from the next report on, such as `give_up=3`."""
+        self.gateway.set_goal(**goal)
+
     def finish(self, duration_s: float | None = None) -> Update:
         """End the recording, and return all that was still waiting for context."""
         return Update.join([*self._exchange(self.node.finish(duration_s)), self.gateway.finish()])

@@ -30,7 +30,7 @@ class Node:
         recipe = pipeline.recipe
         self._sensor, self._link, self._signal = pipeline.sensor, recipe.link, recipe.signal
         self._layouts = [self._sensor.layout(index) for index in range(len(self._sensor.levels))]
-        self._level = pipeline.controller(level).start
+        self._level = pipeline.controller(level, feed.mask).start
         self._feed = feed
         self._resampler = Resampler(feed.rate_hz, self._signal.rate_hz, len(feed.slots))
         self._writer = FrameWriter(pipeline.key)

@@ -6,16 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
+from subnyq.errors import SubnyqError
 from subnyq.io.spans import UNREADABLE
+from subnyq.runtime.energy import Costs
 from subnyq.runtime.recipe import Recipe
 from subnyq.stages.classifiers.base import Classifier
-from subnyq.stages.controllers.base import Controller
-from subnyq.stages.controllers.fixed import FixedController
+from subnyq.stages.controllers.base import Choices, Controller
+from subnyq.stages.controllers.fixed import FixedSettings
 from subnyq.stages.decoders.base import Decoder
 from subnyq.stages.sensors.base import Sensor
 from subnyq.stages.settings import Weights
 
 LevelName = str | int
+
+ALL_CHANNELS = -1
 
 
 class Pipeline:
@@ -45,12 +49,26 @@ class Pipeline:
         settings = self.recipe.decoder
         return settings.build(self.sensor, self.weights["decoder"]) if settings else None
 
-    def controller(self, level: LevelName | None = None) -> Controller:
+    @cached_property
+    def costs(self) -> Costs:
+        return Costs(self.recipe, self.sensor, self.weights["classifier"].get("multiply_adds", 0))
+
+    def choices(self, channels: int = ALL_CHANNELS) -> Choices:
+        costs = self.costs
+        usable = self.sensor.usable(channels)
+        if not usable.any():
+            raise SubnyqError("every level of this model needs a channel that is absent")
+        flagged = self.flagged[: len(self.classes)]
+        return Choices(self.sensor, flagged, usable, costs.shares, costs.sensor_uw + costs.cpu_uw)
+
+    def controller(
+        self, level: LevelName | None = None, channels: int = ALL_CHANNELS
+    ) -> Controller:
         """Return a fresh controller, or one that pins `level`."""
-        if level is not None:
-            return FixedController(self.sensor.find_level(level))
-        weights = self.weights.get("controller", {})
-        return self.recipe.controller.build(self.sensor, self.classes, weights)
+        settings = (
+            self.recipe.controller if level is None else FixedSettings(kind="fixed", level=level)
+        )
+        return settings.build(self.choices(channels), self.weights.get("controller", {}))
 
     @cached_property
     def key(self) -> int:

@@ -10,24 +10,34 @@ from pydantic import Field, ValidationError, model_validator
 
 from subnyq.errors import SubnyqError
 from subnyq.io.frames import LARGEST_FRAME, SMALLEST_FRAME
+from subnyq.stages.classifiers.cnn import CnnSettings
 from subnyq.stages.classifiers.dictionary import DictionarySettings
+from subnyq.stages.classifiers.motion import MotionSettings
 from subnyq.stages.classifiers.rhythm import RhythmSettings
 from subnyq.stages.controllers.doubt import DoubtSettings
+from subnyq.stages.controllers.entropy import EntropySettings
 from subnyq.stages.controllers.fixed import FixedSettings
+from subnyq.stages.controllers.goal import GoalSettings
 from subnyq.stages.decoders.linear import LinearSettings
 from subnyq.stages.decoders.residual import ResidualSettings
 from subnyq.stages.decoders.sparse_coding import SparseCodingSettings
+from subnyq.stages.device import Device
 from subnyq.stages.sensors.bernoulli import BernoulliSettings
+from subnyq.stages.sensors.bursts import BurstsSettings
+from subnyq.stages.sensors.mask import MaskSettings
 from subnyq.stages.sensors.nested_sums import NestedSumsSettings
 from subnyq.stages.settings import Labels, Settings, Signal
 
 PACKAGE = Path(__file__).parents[1]
+DEFAULT_DEVICE = PACKAGE / "devices" / "default.toml"
 STAGES = ("sensor", "classifier", "controller", "decoder")
+BUDGETS = ("budget_uw", "budget_share")
+GOALS = {f"controller.{name}" for name in (*BUDGETS, "give_up")}
 BY_KIND = Field(discriminator="kind")
 
-SensorSettings = BernoulliSettings | NestedSumsSettings
-ClassifierSettings = DictionarySettings | RhythmSettings
-ControllerSettings = FixedSettings | DoubtSettings
+SensorSettings = BernoulliSettings | NestedSumsSettings | MaskSettings | BurstsSettings
+ClassifierSettings = DictionarySettings | RhythmSettings | CnnSettings | MotionSettings
+ControllerSettings = FixedSettings | DoubtSettings | EntropySettings | GoalSettings
 DecoderSettings = SparseCodingSettings | LinearSettings | ResidualSettings
 
 
@@ -37,6 +47,7 @@ class Link(Settings):
     report_every: int = Field(default=8, ge=1, le=255)
     keep: int = Field(default=60, ge=0, le=255)
     frame_bytes: int = Field(default=244, ge=SMALLEST_FRAME, le=LARGEST_FRAME)
+    node_decides: bool = False
 
 
 class Training(Settings):
@@ -55,11 +66,12 @@ class Recipe(Settings):
     decoder: Annotated[DecoderSettings, BY_KIND] | None = None
     link: Link = Link()
     training: Training = Training()
+    device: Device = Field(default_factory=lambda: Device(**_read_toml(DEFAULT_DEVICE)))
 
     @model_validator(mode="after")
     def _stages_fit_together(self) -> Self:
         self.sensor.check(self.signal)
-        for stage in filter(None, (self.classifier, self.controller, self.decoder)):
+        for stage in filter(None, (self.sensor, self.classifier, self.controller, self.decoder)):
             for other, kinds in stage.needs.items():
                 if getattr(self, other).kind not in kinds:
                     raise ValueError(f"{stage.kind} needs a {other} of kind {' or '.join(kinds)}")
@@ -79,8 +91,16 @@ class Recipe(Settings):
             if last == "kind" and target.get(last) != settings[key]:
                 for name in set(target) - {"coarse_below"}:
                     del target[name]
+            if key in GOALS:  # a new goal replaces the old one
+                target.update({name: 0 for name in BUDGETS if f"controller.{name}" not in settings})
             target[last] = settings[key]
         return parse_recipe(table, "--set")
+
+    def on_device(self, profile: str | Path | None) -> "Recipe":
+        """Return a copy with the device profile in this TOML file, if one is given."""
+        if profile is None:
+            return self
+        return parse_recipe(self.model_dump() | {"device": _read_toml(Path(profile))}, str(profile))
 
 
 def shipped(folder: str, suffix: str) -> dict[str, Path]:
@@ -105,11 +125,16 @@ def find_shipped(name: str | Path, folder: str, suffix: str) -> Path:
 
 def read_recipe(name: str | Path) -> Recipe:
     path = find_shipped(name, "recipes", ".toml")
+    return parse_recipe({"name": path.stem[:40]} | _read_toml(path), str(name))
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
+        return tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise SubnyqError(f"{name}: not a recipe in UTF-8 TOML: {error}") from error
-    return parse_recipe({"name": path.stem[:40]} | table, str(name))
+        raise SubnyqError(f"{path}: not TOML in UTF-8: {error}") from error
+    except OSError as error:
+        raise SubnyqError(f"{path}: {error.strerror}; check the path") from error
 
 
 def parse_recipe(table: Mapping[str, Any], source: str) -> Recipe:
@@ -141,8 +166,8 @@ def _explain(fault: Mapping[str, Any]) -> str:
 def _known_keys(parents: list[str], kind: str | None) -> Iterable[str]:
     schema = Recipe.model_json_schema()
     table = schema
-    if parents:
-        field = schema["properties"][parents[0]]
+    for parent in parents:
+        field = table["properties"][parent]
         field = field.get("anyOf", [field])[0]
         reference = field["discriminator"]["mapping"][kind] if kind else field["$ref"]
         table = schema["$defs"][reference.rsplit("/", 1)[1]]

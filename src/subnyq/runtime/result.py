@@ -32,6 +32,8 @@ class Result:
     waveforms: list[Stretch]
     """Empty if the run wrote a folder: they went straight to disk."""
     rate_hz: float
+    totals: dict[str, float]
+    """The run's costs, in a form that adds up over runs."""
 
     @property
     def verdict(self) -> str:
@@ -74,8 +76,9 @@ def collect(
             keep(first, samples)
     windows = Windows.join(tables)
     episodes = Episodes.of(windows)
-    summary = _summarise(pipeline, gateway, windows, episodes)
-    result = Result(windows, episodes, summary, waveforms, signal.rate_hz)
+    totals = pipeline.costs.totals(gateway.sensed, gateway.bytes_up + gateway.bytes_down)
+    summary = _summarise(pipeline, gateway, windows, episodes, totals)
+    result = Result(windows, episodes, summary, waveforms, signal.rate_hz, totals)
     if writer:
         spans = map(Span, episodes.start_s, episodes.end_s, episodes.label)
         writer.close(result.length, list(spans), _coarse_notes(windows))
@@ -87,7 +90,11 @@ def collect(
 
 
 def _summarise(
-    pipeline: Pipeline, gateway: Gateway, windows: Windows, episodes: Episodes
+    pipeline: Pipeline,
+    gateway: Gateway,
+    windows: Windows,
+    episodes: Episodes,
+    totals: dict[str, float],
 ) -> dict[str, Any]:
     recipe, header = pipeline.recipe, gateway.header
     seconds = windows.end_s - windows.start_s
@@ -111,6 +118,7 @@ def _summarise(
         "measurements": int(windows.measurements.sum()),
         "bytes": gateway.bytes_up + gateway.bytes_down,
         "bytes_to_node": gateway.bytes_down,
+        **(pipeline.costs.rates(totals) if totals["windows"] else {}),
         "frames": asdict(gateway.faults),
     }
 

@@ -1,8 +1,24 @@
 """Runs a stored network on ONNX Runtime."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
 import numpy as np
 
 from subnyq.arrays import Bytes, Floats
+
+Output = TypeVar("Output")
+
+
+def in_threads(work: Callable[[int], Output], starts: Sequence[int]) -> list[Output]:
+    """Share chunks among as many threads as Numba may use (`NUMBA_NUM_THREADS`)."""
+    threads = min(len(starts), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    if threads < 2:
+        return list(map(work, starts))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, starts))
 
 
 class Network:

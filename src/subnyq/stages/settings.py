@@ -29,13 +29,25 @@ class Signal(Settings):
     rate_hz: float = Field(gt=0, le=1e6)
     window: int = Field(ge=8, le=1024)
     channels: dict[str, str] = Field(default={}, max_length=64)
+    optional: tuple[str, ...] = ()
     leads: tuple[str, ...] = ()
     resolution: float = Field(default=0.001, gt=0)
     flat_below: float = Field(default=0, ge=0)
+    swing: tuple[float, float] | None = None
+    gravity: bool = False
 
     @property
     def window_s(self) -> float:
         return self.window / self.rate_hz
+
+    @property
+    def gyroscopes(self) -> list[bool]:
+        return [name.startswith("gyro_") for name in self.channels]
+
+    def triple(self, sensor: str) -> int:
+        """Return where the x, y and z channels of `acc` or `gyro` start, or −1."""
+        names, wanted = list(self.channels), [f"{sensor}_{axis}" for axis in "xyz"]
+        return next((at for at in range(len(names)) if names[at : at + 3] == wanted), -1)
 
 
 class Labels(Settings):

@@ -1,5 +1,6 @@
 """What every stage's trainer is given."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,9 +30,9 @@ class Job:
         """Return a seed for a library that has its own generator."""
         return int(self.random.integers(2**31))
 
-    def with_weights(self, stage: str, weights: Weights) -> Pipeline:
+    def with_weights(self, learned: Mapping[str, Weights]) -> Pipeline:
         pipeline = self.pipeline
-        return Pipeline(pipeline.recipe, pipeline.classes, {**pipeline.weights, stage: weights})
+        return Pipeline(pipeline.recipe, pipeline.classes, {**pipeline.weights, **learned})
 
     def segments(self, windows: int = 1) -> list[Segment]:
         """Return the training stretches that are at least so many windows long."""

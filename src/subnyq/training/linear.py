@@ -11,7 +11,7 @@ from subnyq.training.tracks import draw_windows
 RIDGE = 1e-7
 
 
-def fit_decoder(job: Job) -> Weights:
+def fit_decoder(job: Job) -> dict[str, Weights]:
     settings, sensor = job.recipe.decoder, job.pipeline.sensor
     assert isinstance(settings, LinearSettings)
     assert isinstance(sensor, LinearSensor)
@@ -24,7 +24,8 @@ def fit_decoder(job: Job) -> Weights:
     inputs, targets = rows / sizes, signals / sizes
     gram, moments = inputs.T @ inputs, inputs.T @ targets
     gram += RIDGE * gram.diagonal().mean() * np.eye(len(gram))
-    return {
+    matrices = {
         f"matrix-{name}": np.linalg.solve(gram[:count, :count], moments[:count]).astype(np.float32)
         for name, count, _ in sensor.levels
     }
+    return {"decoder": matrices}

@@ -8,8 +8,8 @@ import io
 import json
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import onnx
@@ -95,6 +95,7 @@ def descend(
     learning_rate: float,
     weight_decay: float,
     progress: Callable[[float], None],
+    halve_precision: bool = True,
 ) -> None:
     """Minimise `loss`, which draws its own batch, and leave the network on the CPU."""
     network.to(DEVICE, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
@@ -107,12 +108,12 @@ def descend(
         optimisers.append(torch.optim.AdamW(others, learning_rate, weight_decay=0, fused=True))
     for update in range(updates):
         done = (update + 0.5) / updates
-        with fast_arithmetic():
+        with fast_arithmetic() if halve_precision else nullcontext():
             value = loss()
         if not value.isfinite():
             raise SubnyqError("training diverged; lower the recipe's learning_rate")
         network.zero_grad()
-        value.backward()  # type: ignore[no-untyped-call]
+        value.backward()
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = learning_rate * min(
                 done / WARM_UP, 1, 1.4 - 1.4 * done
@@ -122,7 +123,7 @@ def descend(
     network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
 
 
-def store(network: nn.Module, examples: list[Mapping[str, Floats]]) -> Bytes:
+def store(network: nn.Module, examples: Sequence[Mapping[str, Floats]]) -> Bytes:
     """Return the network as ONNX, for any number of steps.
 
     The range of every activation on `examples` goes into the graph's metadata, for quantising.
@@ -137,7 +138,7 @@ def store(network: nn.Module, examples: list[Mapping[str, Floats]]) -> Bytes:
             buffer,  # type: ignore[arg-type]
             input_names=names,
             output_names=["output"],
-            dynamic_axes={name: {0: "batch", 3: f"{name}_steps"} for name in [*names, "output"]},
+            dynamic_axes={name: _free_axes(name, examples) for name in names},
             opset_version=17,
             dynamo=False,
         )
@@ -146,7 +147,14 @@ def store(network: nn.Module, examples: list[Mapping[str, Floats]]) -> Bytes:
     return np.frombuffer(graph.SerializeToString(), np.uint8)
 
 
-def _ranges(graph: onnx.ModelProto, examples: list[Mapping[str, Floats]]) -> dict[str, list[float]]:
+def _free_axes(name: str, examples: Sequence[Mapping[str, Floats]]) -> dict[int, str]:
+    has_steps = any(inputs[name].shape[3] > 1 for inputs in examples)
+    return {0: "batch", 3: f"{name}_steps"} if has_steps else {0: "batch"}
+
+
+def _ranges(
+    graph: onnx.ModelProto, examples: Sequence[Mapping[str, Floats]]
+) -> dict[str, list[float]]:
     probe = onnx.ModelProto()
     probe.CopyFrom(graph)
     inner = [node.output[0] for node in graph.graph.node[:-1] if node.op_type != "Constant"]

@@ -1,46 +1,29 @@
 """Trains the residual decoder, for all levels at once."""
 
 import numpy as np
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 
 from subnyq.arrays import Floats
-from subnyq.stages.decoders.residual import REACH, STEPS_PER_WINDOW, ResidualSettings, prepare
+from subnyq.stages.decoders.residual import (
+    EARLY_REACH,
+    LATE_REACH,
+    LOOK_AROUND,
+    STEPS_PER_WINDOW,
+    ResidualSettings,
+    prepare,
+)
 from subnyq.stages.measurements import MISSING
 from subnyq.stages.sensors.nested_sums import NestedSumsSensor
 from subnyq.stages.settings import Weights
 from subnyq.training.job import Job
-from subnyq.training.networks import convolution, descend, seeded, store, tensor
+from subnyq.training.networks import descend, seeded, store, tensor
+from subnyq.training.residual_network import ResidualNetwork
 from subnyq.training.warp import stretch
 
-DILATIONS = (1, 2, 4, 8, 2, 1)
-BATCH = 16
-CROP = 10  # windows, with one of context at each end
-LONGEST_STRETCH = 1.2
-
-
-class ResidualNetwork(nn.Module):
-    """Without biases, scaling the input scales the output."""
-
-    def __init__(self, inputs: int, outputs: int, width: int) -> None:
-        super().__init__()
-        self.first = convolution(inputs, width, 3)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                convolution(width, width, 3, dilation=dilation),
-                nn.ReLU(inplace=True),
-                convolution(width, width, 3),
-            )
-            for dilation in DILATIONS
-        )
-        self.last = convolution(width, outputs, 3)
-        nn.init.zeros_(self.last.weight)  # start from the coarse estimate itself
-
-    def forward(self, signal: Tensor) -> Tensor:
-        features = self.first(signal)
-        for block, dilation in zip(self.blocks, DILATIONS, strict=True):
-            features = features[..., dilation + 1 : -dilation - 1] + block(features)
-        detail: Tensor = self.last(features)
-        return detail
+BATCH = 12
+CROP = 12  # windows, with one of context at each end
+LONGEST_STRETCH = 1.3
 
 
 class Crops:
@@ -72,7 +55,7 @@ class Crops:
         return crops
 
 
-def fit_decoder(job: Job) -> Weights:
+def fit_decoder(job: Job) -> dict[str, Weights]:
     settings, sensor = job.recipe.decoder, job.pipeline.sensor
     assert isinstance(settings, ResidualSettings)
     assert isinstance(sensor, NestedSumsSensor)
@@ -95,7 +78,7 @@ def fit_decoder(job: Job) -> Weights:
         readable = measurements.readable
         lacking = np.where(readable[:, None], windows - estimate, 0).reshape(BATCH, CROP, -1)
         weights = np.where(readable, 1 / (windows.std(axis=1) + 1e-9), 0).reshape(BATCH, CROP)
-        margin = STEPS_PER_WINDOW - REACH
+        margin = STEPS_PER_WINDOW - EARLY_REACH - LATE_REACH
         signal = signal.reshape(len(signal), BATCH, 1, -1).swapaxes(0, 1)[..., margin:-margin]
         return signal, lacking[:, 1:-1], weights[:, 1:-1]
 
@@ -104,7 +87,7 @@ def fit_decoder(job: Job) -> Weights:
         error = network(signal).permute(0, 2, 3, 1).reshape(lacking.shape).float() - lacking
         relative = error.square().mean(dim=2) * weights.square()
         # The root of PRD: plain PRD would let the coarse levels' large errors take over.
-        return (relative + 1e-5).pow(0.25).mean()
+        return torch.mean((relative + 1e-5) ** 0.25)
 
     with seeded(job):
         phases = window // STEPS_PER_WINDOW
@@ -117,4 +100,8 @@ def fit_decoder(job: Job) -> Weights:
             weight_decay=0.02,
             progress=lambda done: job.progress("Decoder", done),
         )
-    return {"network.onnx": store(network, [{"signal": np.ascontiguousarray(draw()[0])}])}
+    network.band()
+    steps = (2 * LOOK_AROUND + 3) * STEPS_PER_WINDOW + 2 * EARLY_REACH
+    example = np.resize(np.concatenate(draw()[0], axis=2).T, (steps, 1, phases + top + 1)).T
+    graph = store(network, [{"signal": np.ascontiguousarray(example[None])}])
+    return {"decoder": {"network.onnx": graph}}

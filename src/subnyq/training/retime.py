@@ -11,10 +11,11 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import find_peaks
 
-from subnyq.arrays import Doubles, Flags, Floats, Indices
+from subnyq.arrays import Doubles, Floats, Indices
 from subnyq.errors import SubnyqError
 from subnyq.jit import compiled
 from subnyq.training.job import Job
+from subnyq.training.rhythms import draw_beats
 from subnyq.training.warp import warp
 
 PIECE_S = 30
@@ -50,24 +51,20 @@ class Retimer:
         self.donors = [donor for donor in candidates if donor]
 
     def fill(self, strip: Floats) -> Indices:
-        """Fill a strip with one rhythm, or with an onset or an end of AF. Return its labels."""
+        """Fill a strip with one rhythm, or with AF that comes and goes. Return its labels."""
         random, rate_hz = self._random, self._signal.rate_hz
         donor = self.donors[random.integers(len(self.donors))]
-        duration_s = len(strip) / rate_hz
-        change_s = random.uniform(0, duration_s) if random.random() < 0.3 else np.inf
-        af_first = random.random() < 0.45
-        count = int(duration_s / 0.25) + 4
-        first, second = (_rhythm(af, count, random) for af in (af_first, not af_first))
-        before = np.cumsum(first[0]) < change_s
-        intervals, p_gains = np.where(before, first, second)
-        beats_s = np.cumsum(intervals) - intervals[0] - random.uniform(0.3, 1)
-        used = np.searchsorted(beats_s, duration_s) + 1
+        beats = draw_beats(len(strip) / rate_hz, random)
+        beats_s = np.cumsum(beats.intervals_s) - beats.intervals_s[0] - random.uniform(0.3, 1)
+        beats_s = beats_s[: np.searchsorted(beats_s, len(strip) / rate_hz) + 1]
         start = int(random.integers(len(donor.beats_s)))
-        _replay(donor.samples, donor.beats_s, start, beats_s[:used], p_gains, rate_hz, strip)
-        times_s = np.arange(len(strip), dtype=np.float32) / np.float32(rate_hz)
-        onset_s = beats_s[before.sum() - 1] if before.any() else -np.inf
-        in_af = (times_s < onset_s) == af_first
+        _replay(donor.samples, donor.beats_s, start, beats_s, beats.p_gains, rate_hz, strip)
+        _make_ventricular(strip, beats_s[beats.ventricular[: len(beats_s)]], rate_hz, random)
+        ends = np.clip(beats_s * rate_hz, 0, len(strip)).astype(int)
+        ends[-1] = len(strip)
+        in_af = np.repeat(beats.in_af[: len(ends)], np.diff(ends, prepend=0))
         if in_af.any():
+            times_s = np.arange(len(strip), dtype=np.float32) / np.float32(rate_hz)
             strip += _fibrillation(times_s, random) * in_af
         window = self._signal.window
         return np.where(in_af[window // 2 :: window], self._af, 1 - self._af)
@@ -101,40 +98,24 @@ def _as_donor(samples: Floats, rate_hz: float) -> Donor | None:
     return Donor(level / height, beats / rate_hz)
 
 
-def _rhythm(af: bool, count: int, random: np.random.Generator) -> Doubles:
-    """Return (2, count): the interval before each beat, and the gain of its P wave."""
-    if af:
-        mean, spread = np.exp(random.uniform(np.log(0.42), np.log(1.35))), random.uniform(0.11, 0.3)
-        shape = random.uniform(2, 20)
-        scatter = (random.gamma(shape, size=count) - shape) / np.sqrt(shape)
-        return np.array([np.maximum(mean * (1 + spread * scatter), 0.29), np.zeros(count)])
-    mean = np.exp(random.uniform(np.log(0.5), np.log(1.5)))
-    breathing = np.sin(np.arange(count) * mean * random.uniform(0.6, 2) + random.uniform(0, 7))
-    depth = 0.2 * random.random() ** 2
-    intervals = mean * (1 + depth * breathing + (0.01 + depth / 6) * random.standard_normal(count))
-    p_gains = np.full(count, random.uniform(0.7, 1.4))
-    pattern = random.random()
-    if pattern < 0.7:
-        early = _early_beats(pattern / 0.7, count, random)
-        coupling = random.uniform(0.5, 0.8) + random.uniform(0, 0.05) * random.standard_normal(
-            count
-        )
-        intervals[early] = min(mean, 1.1) * coupling[early]
-        intervals[np.roll(early, 1) & ~early] *= random.uniform(1, 1.45)
-        p_gains[early] = random.uniform(-1, 1.3)
-    if 0.55 < pattern < 0.8:
-        pauses = random.random(count) < random.uniform(0.03, 0.25)
-        intervals[pauses] = np.minimum(mean * random.uniform(1.6, 2.6, pauses.sum()), 3.5)
-    return np.array([np.maximum(intervals, 0.32), p_gains])
+def _make_ventricular(
+    strip: Floats, beats_s: Doubles, rate_hz: float, random: np.random.Generator
+) -> None:
+    """Swap these beats for one wide shape, with a T wave that opposes it."""
+    if not len(beats_s):
+        return
+    offsets = np.arange(round(-0.15 * rate_hz), round(0.5 * rate_hz))
 
+    def bump(centre_s: float, width_s: float) -> Doubles:
+        shape: Doubles = np.exp(-0.5 * ((offsets / rate_hz - centre_s) / width_s) ** 2)
+        return shape
 
-def _early_beats(pattern: float, count: int, random: np.random.Generator) -> Flags:
-    if pattern < 0.45:  # scattered
-        return random.random(count) < random.uniform(0.04, 0.3)
-    if pattern < 0.7:  # bigeminy to quadrigeminy, with lapses
-        return np.cumsum(random.random(count) < 0.93) % random.integers(2, 5) < 1
-    # short runs
-    return np.cumsum(random.random(count) < random.uniform(0.15, 0.45)) % 2 < 1
+    width_s, rebound, t_wave = random.uniform((0.02, 0, 0.15), (0.04, 0.7, 0.5))
+    wide = bump(0, width_s) - rebound * bump(2 * width_s, width_s) - t_wave * bump(0.27, 0.07)
+    wide *= random.choice((-1, 1)) * random.uniform(0.5, 1.8)
+    places = np.rint(beats_s * rate_hz).astype(int)[:, None] + offsets
+    places = places[(places[:, 0] >= 0) & (places[:, -1] < len(strip))]
+    strip[places] = strip[places] * (1 - np.minimum(1, 1.5 * bump(0.01, 0.06))) + wide
 
 
 def _fibrillation(times_s: Floats, random: np.random.Generator) -> Floats:

@@ -76,7 +76,7 @@ class RhythmNetwork(nn.Module):
         return logits
 
 
-def fit_classifier(job: Job) -> Weights:
+def fit_classifier(job: Job) -> dict[str, Weights]:
     settings, sensor = job.recipe.classifier, job.pipeline.sensor
     assert isinstance(settings, RhythmSettings)
     assert isinstance(sensor, NestedSumsSensor)
@@ -129,15 +129,16 @@ def fit_classifier(job: Job) -> Weights:
         )
     signal, readable, _, _ = draw(2 * settings.pooling + STRIP)
     graph = store(network, [{"signal": np.ascontiguousarray(signal), "readable": readable}])
-    return {"network.onnx": graph, "calibration": _calibrate(job, graph)}
+    calibration = _calibrate(job, graph, settings.prevalence)
+    return {"classifier": {"network.onnx": graph, "calibration": calibration}}
 
 
 _EDGES = (0, 0), (ENCODER_REACH, ENCODER_REACH)
 
 
-def _calibrate(job: Job, graph: np.ndarray) -> Floats:
+def _calibrate(job: Job, graph: np.ndarray, prevalence: float) -> Floats:
     """Return a gain and biases for each level, fitted on the held-out subjects."""
-    pipeline = job.with_weights("classifier", {"network.onnx": graph, "calibration": np.empty(0)})
+    pipeline = job.with_weights({"classifier": {"network.onnx": graph, "calibration": np.empty(0)}})
     sensor, classifier = pipeline.sensor, pipeline.classifier
     assert isinstance(classifier, RhythmClassifier)
     top = len(sensor.levels) - 1
@@ -150,8 +151,14 @@ def _calibrate(job: Job, graph: np.ndarray) -> Floats:
             truths += [labels, np.full(len(gap), NO_LABEL)]
     measurements, truth = Measurements.join(parts), np.concatenate(truths[:-1])
     known = (truth != NO_LABEL) & measurements.readable[len(gap) : -len(gap)]
+    flagged = pipeline.flagged[truth[known]]
+    weights = np.ones(len(flagged))
+    if prevalence and flagged.any():
+        weights = np.where(
+            flagged, prevalence / flagged.mean(), (1 - prevalence) / (~flagged).mean()
+        )
     rows = []
     for level in range(top, -1, -1):
         measurements.levels[:] = np.minimum(measurements.levels, level)
-        rows.append(fit_calibration(classifier.logits(measurements)[known], truth[known]))
+        rows.append(fit_calibration(classifier.logits(measurements)[known], truth[known], weights))
     return np.array(rows[::-1])

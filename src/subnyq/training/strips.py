@@ -18,10 +18,12 @@ UNREADABLE_SHARE = 0.04
 GAP_SHARE = 0.1
 NO_SIGNAL_SHARE = 0.015
 
+NOISE_SPEEDS = (0.7, 0.85, 1, 1.2, 1.45)
+
 HARM = (0.005, 0.45)
 """The range of added noise: its quick part's RMS, over the signal's peak-to-peak height."""
 
-EXCUSE = ((0.035, 0.09, 0.2), (0, 0.8, 0.95))
+EXCUSE = ((0.03, 0.07, 0.15), (0, 0.9, 0.98))
 """Harm, against the credit that `unreadable` then earns."""
 
 HOPELESS = 0.25
@@ -35,13 +37,14 @@ class Strips:
         self._unreadable = len(job.pipeline.classes) - 1
         self._retimer = Retimer(job) if settings.retime else None
         self._noise = [
-            _Noise(track.samples[start:stop, 0], self._signal.window)
+            _Noise(track.samples[start:stop, 0], self._signal.window, speed)
+            for speed in NOISE_SPEEDS
             for track, start, stop, _ in find_segments(
                 job.noise, self._signal.rate_hz, 8 * self._signal.window
             )
         ]
         white = job.random.standard_normal(600 * self._signal.window, np.float32)
-        self._noise.append(_Noise(white, self._signal.window))
+        self._noise.append(_Noise(white, self._signal.window, 1))
         self._height = cache(self._measure_height)
 
     def draw(self, count: int, length: int) -> tuple[Floats, Indices, Floats]:
@@ -127,8 +130,10 @@ class Strips:
 class _Noise:
     """Noise in windows, scaled so that its quick part has an RMS of about 1."""
 
-    def __init__(self, samples: Floats, window: int) -> None:
-        samples = np.nan_to_num(samples[: len(samples) // window * window] - np.nanmean(samples))
+    def __init__(self, recorded: Floats, window: int, speed: float) -> None:
+        samples = np.empty(int((len(recorded) - 4) / speed) // window * window, np.float32)
+        stretch(recorded, 1, speed, samples)
+        samples = np.nan_to_num(samples - np.nanmean(samples))
         sizes = (samples - uniform_filter1d(samples, window // 4)).reshape(-1, window).std(axis=1)
         # Baseline wander has almost no quick part, and would be blown up without bound.
         scale = max(sizes.mean(), samples.std() / 8, 1e-9)

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from subnyq.arrays import Floats, Indices
+from subnyq.errors import naming
 from subnyq.evaluation.cases import NO_LABEL, Case, Timeline
 from subnyq.runtime.feed import connect
+from subnyq.runtime.plausibility import Plausibility
 from subnyq.runtime.recipe import Recipe
 
 
@@ -17,6 +19,7 @@ class Track:
     samples: Floats  # (samples, channels)
     timeline: Timeline
     data: str
+    subject: str = ""
     spare: bool = False  # a lead other than the one that a run would choose
 
 
@@ -32,12 +35,23 @@ class Segment(NamedTuple):
 def load_tracks(case: Case, recipe: Recipe, labels: Sequence[str]) -> list[Track]:
     signal, recording = recipe.signal, case.recording
     chosen, feed = connect(recording, signal)
+    samples = feed.widen(recording.samples(chosen, signal.rate_hz))
+    plausibility = Plausibility(signal)
+    plausibility.watch(samples)
+    with naming(recording.origin):
+        plausibility.check()
     timeline = Timeline(case.spans, labels)
-    tracks = [Track(feed.widen(recording.samples(chosen, signal.rate_hz)), timeline, case.data)]
+    tracks = [Track(samples, timeline, case.data, case.subject)]
     if recipe.training.all_leads and len(chosen) == 1:
         unit = recording.channels[chosen[0]].unit
         tracks += [
-            Track(recording.samples([index], signal.rate_hz), timeline, case.data, spare=True)
+            Track(
+                recording.samples([index], signal.rate_hz),
+                timeline,
+                case.data,
+                case.subject,
+                spare=True,
+            )
             for index, channel in enumerate(recording.channels)
             if index not in chosen and channel.unit == unit
         ]
@@ -85,7 +99,9 @@ def tile(track: Track, recipe: Recipe) -> tuple[Floats, Indices]:
     """Cut a track into windows laid end to end, as a run does, and return their labels too."""
     signal = recipe.signal
     count = len(track.samples) // signal.window
-    windows = track.samples[: count * signal.window].reshape(count, signal.window, -1)
+    windows = track.samples[: count * signal.window].reshape(
+        count, signal.window, len(signal.channels)
+    )
     edges_s = np.linspace(0, count * signal.window_s, count + 1)
     return windows, track.timeline.over(edges_s[:-1], edges_s[1:], recipe.labels.cover)
 

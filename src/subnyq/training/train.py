@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from subnyq.errors import SubnyqError, naming
-from subnyq.evaluation.cases import Case, Data, gather, open_all
+from subnyq.evaluation.cases import NO_LABEL, Case, Data, gather, open_all
 from subnyq.evaluation.evaluate import score
 from subnyq.evaluation.splits import hold_out
 from subnyq.io.spans import UNREADABLE
@@ -15,9 +15,10 @@ from subnyq.progress import Progress, no_progress
 from subnyq.runtime.model import Card, Model
 from subnyq.runtime.pipeline import Pipeline
 from subnyq.runtime.recipe import STAGES, Recipe, read_recipe
+from subnyq.stages.measurements import FULL_SCALE, digitise
 from subnyq.stages.settings import Weights
 from subnyq.training.job import Job
-from subnyq.training.tracks import Track, load_noise, load_tracks
+from subnyq.training.tracks import Track, load_noise, load_tracks, tile
 
 TRAINERS = {
     "bernoulli": "tscar.draw_sensor",
@@ -26,10 +27,15 @@ TRAINERS = {
     "linear": "linear.fit_decoder",
     "rhythm": "rhythm.fit_classifier",
     "residual": "residual.fit_decoder",
+    "cnn": "cnn.fit_classifier",
+    "entropy": "entropy.fit_controller",
+    "motion": "motion.fit_classifier",
+    "goal": "goal.fit_controller",
 }
 """For each kind of stage that learns, its trainer. They are named, so torch loads only if used."""
 
-Trainer = Callable[[Job], Weights]
+Trainer = Callable[[Job], dict[str, Weights]]
+"""Returns weights by stage: a classifier may learn the sensor's too."""
 
 
 def train(
@@ -38,6 +44,7 @@ def train(
     *,
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
+    device: str | Path | None = None,
     progress: Progress = no_progress,
 ) -> Model:
     """Fit a recipe on the rows marked `train`, and score it on subjects held out from them.
@@ -45,13 +52,14 @@ def train(
     `settings` overrides the recipe by dotted keys. One seed gives one model.
     """
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(recipe)
-    recipe = recipe.changed(settings or {})
+    recipe = recipe.on_device(device).changed(settings or {})
     if seed < 0:
         raise SubnyqError(f"the seed is {seed}; give 0 or more")
     trainers = find_trainers(recipe)
     data_sets = open_all(data)
     cases = gather(data_sets, "train")
     with naming(", ".join(data_set.name for data_set in data_sets)):
+        recipe = _with_channels_of(recipe, cases)
         corpus = Corpus(recipe, cases, seed, progress)
     card = Card(
         seed=seed,
@@ -65,6 +73,12 @@ def train(
         weights = corpus.fit(trainers, corpus.tracks + corpus.validation)
         model = Model(recipe, corpus.classes, weights, card)
     return model
+
+
+def _has_readable_window(track: Track, recipe: Recipe) -> bool:
+    windows, labels = tile(track, recipe)
+    _, alive = digitise(windows, recipe.signal.resolution, recipe.signal.flat_below)
+    return bool((alive & (labels != NO_LABEL)).any())
 
 
 def find_trainers(recipe: Recipe) -> dict[str, Trainer]:
@@ -106,11 +120,19 @@ class Corpus:
                 side = self.validation if case.subject in held else self.tracks
                 side += load_tracks(case, recipe, self.classes)
             progress("Reading", done / len(cases))
+        for name, tracks in (("training", self.tracks), ("held-out", self.validation)):
+            if not any(_has_readable_window(track, recipe) for track in tracks):
+                raise SubnyqError(
+                    f"the {name} subjects have no labelled, readable window of "
+                    f"{recipe.signal.window_s:g} s.\nGive longer recordings; if the values are "
+                    f"past ±{FULL_SCALE * recipe.signal.resolution:.0f} or tiny, "
+                    "set signal.resolution"
+                )
 
     def fit(self, trainers: Mapping[str, Trainer], tracks: list[Track]) -> dict[str, Weights]:
         weights: dict[str, Weights] = {}
         for stage, trainer in trainers.items():
-            weights[stage] = trainer(self.job(stage, weights, tracks))
+            weights |= trainer(self.job(stage, weights, tracks))
         return weights
 
     def job(self, stage: str, weights: Mapping[str, Weights], tracks: list[Track]) -> Job:
@@ -118,6 +140,28 @@ class Corpus:
         # Each stage has its own random stream, so changing one leaves the others as they were.
         random = np.random.default_rng([self._seed, STAGES.index(stage)])
         return Job(pipeline, tracks, self.validation, self.noise, random, self._progress)
+
+
+def _with_channels_of(recipe: Recipe, cases: Sequence[Case]) -> Recipe:
+    """Drop optional channels that some recording lacks. A recipe with none takes the data's."""
+    signal = recipe.signal
+    people = [
+        case for case in cases if any(span.label != recipe.labels.noise for span in case.spans)
+    ]
+    common = {
+        channel.name: channel.unit for case in people[:1] for channel in case.recording.channels
+    }
+    for case in people:
+        names = {channel.name for channel in case.recording.channels}
+        common = {name: unit for name, unit in common.items() if name in names}
+    if not signal.channels and not common:
+        raise SubnyqError("the recordings have no channel name in common; name them alike")
+    channels = {
+        name: unit
+        for name, unit in (signal.channels or common).items()
+        if name in common or name not in signal.optional
+    }
+    return recipe.changed({"signal.channels": channels})
 
 
 def _classes(recipe: Recipe, found: set[str]) -> list[str]:

@@ -1,14 +1,18 @@
 """The off-line half of TS-CAR (Algorithm 3)."""
 
+from functools import partial
+
 import numpy as np
 
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
 from subnyq.sparse import (
+    Fista,
     OnlineDictionaryLearning,
     TaskDrivenDictionaryLearning,
     lasso,
     sparse_transform,
+    tune_decoder,
 )
 from subnyq.stages.classifiers.dictionary import DictionarySettings
 from subnyq.stages.decoders.sparse_coding import SparseCodingSettings
@@ -17,17 +21,20 @@ from subnyq.stages.settings import Weights
 from subnyq.training.job import Job
 from subnyq.training.tracks import Segment, draw_windows
 
+SHIFT = 5 / 32
+"""Training windows slide by up to this share, or the atoms learn them by heart."""
 
-def draw_sensor(job: Job) -> Weights:
+
+def draw_sensor(job: Job) -> dict[str, Weights]:
     settings = job.recipe.sensor
     assert isinstance(settings, BernoulliSettings)
     shape = settings.measurements, job.recipe.signal.window
     signs = job.random.choice(np.array([-1, 1], np.int8), shape)
     signs[0] = 1  # the plain sum gives the gateway the window's offset at no extra cost
-    return {"signs": signs}
+    return {"sensor": {"signs": signs}}
 
 
-def fit_classifier(job: Job) -> Weights:
+def fit_classifier(job: Job) -> dict[str, Weights]:
     settings, sensor = job.recipe.classifier, job.pipeline.sensor
     assert isinstance(settings, DictionarySettings)
     assert isinstance(sensor, BernoulliSensor)
@@ -40,35 +47,59 @@ def fit_classifier(job: Job) -> Weights:
         settings.penalty,
         sensing_matrix=sensor.centred_matrix if settings.through_sensor else None,
         steps=settings.steps,
+        n_batches=settings.updates,
+        max_shift=_shift(job),
         random_state=job.next_seed(),
     ).fit(
         np.concatenate(drawn),
         np.repeat(np.arange(len(drawn)), [len(windows) for windows in drawn]),
         progress=lambda done, total: job.progress("Classifier", done / total),
     )
-    return {
+    weights = {
         "dictionary": learner.components_,
         "coefficients": learner.coef_,
         "intercepts": learner.intercept_,
     }
+    return {"classifier": weights}
 
 
-def fit_decoder(job: Job) -> Weights:
+def fit_decoder(job: Job) -> dict[str, Weights]:
     settings, pipeline, sensor = job.recipe.decoder, job.pipeline, job.pipeline.sensor
+    first = job.recipe.classifier
+    assert isinstance(first, DictionarySettings)
     assert isinstance(settings, SparseCodingSettings)
     assert isinstance(sensor, BernoulliSensor)
     wanted = pipeline.flagged if pipeline.flagged.any() else ~pipeline.flagged
     segments = [segment for segment in job.segments() if wanted[segment.label]]
-    windows = _draw(job, "flagged", segments, settings.windows)
-    signals = _unit_windows(sensor, windows)
+    signals = _unit_windows(sensor, _draw(job, "flagged", segments, settings.windows))
     learner = OnlineDictionaryLearning(
-        settings.atoms, settings.penalty, random_state=job.next_seed()
+        settings.atoms, settings.penalty, max_shift=_shift(job), random_state=job.next_seed()
     ).fit(signals, progress=lambda done, total: job.progress("Decoder", done / total))
     # The transform starts from the codes that stage one really gives, those of measurements.
-    _, coarse = pipeline.classifier.classify(sensor.measure(windows, 0))
-    assert coarse is not None
-    fine = lasso(signals, learner.components_, settings.penalty)
-    return {"dictionary": learner.components_, "transform": sparse_transform(coarse, fine)}
+    matrix, atoms = sensor.centred_matrix, pipeline.weights["classifier"]["dictionary"]
+    stage_one = partial(Fista(atoms @ matrix.T, first.penalty).solve, steps=first.steps)
+    dictionary = learner.components_
+    fine = lasso(signals, dictionary, settings.penalty)
+    transform = sparse_transform(stage_one(signals @ matrix.T), fine)
+    if settings.tuning_updates:
+        dictionary, transform = tune_decoder(
+            signals,
+            dictionary,
+            transform,
+            settings.penalty,
+            sensing_matrix=matrix,
+            source_coder=stage_one,
+            steps=settings.steps,
+            n_batches=settings.tuning_updates,
+            max_shift=_shift(job),
+            random_state=job.next_seed(),
+            progress=lambda done, total: job.progress("Warm start", done / total),
+        )
+    return {"decoder": {"dictionary": dictionary, "transform": transform}}
+
+
+def _shift(job: Job) -> int:
+    return int(SHIFT * job.recipe.signal.window)
 
 
 def _draw(job: Job, label: str, segments: list[Segment], count: int) -> Floats:

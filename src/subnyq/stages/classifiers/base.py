@@ -17,11 +17,11 @@ class ClassifierSettings(StageSettings):
 
 class Decisions(NamedTuple):
     probabilities: Floats  # (windows, classes)
-    codes: Floats | None = None  # (windows, code_size): a starting point for the decoder
+    codes: Floats | None = None  # (windows, code_size): for the decoder, and the next window
 
 
 class Classifier(ABC):
-    """A pure function of a window and its neighbours, so batching cannot change a label."""
+    """A pure function of its arguments, so batching cannot change a label."""
 
     past = 0
     """Windows of context before the one that is labelled."""
@@ -35,8 +35,11 @@ class Classifier(ABC):
     code_size = 0
 
     @abstractmethod
-    def classify(self, measurements: Measurements) -> Decisions:
-        """Decide every window but the first `past` and the last `future`."""
+    def classify(self, measurements: Measurements, memory: Floats | None = None) -> Decisions:
+        """Decide every window but the first `past` and the last `future`.
+
+        `memory` is the code of the window before the first that is decided.
+        """
 
 
 def softmax(logits: Floats) -> Floats:

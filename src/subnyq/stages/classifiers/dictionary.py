@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from subnyq.arrays import Floats
 from subnyq.stages.classifiers.base import Classifier, ClassifierSettings, Decisions, softmax
 from subnyq.stages.measurements import Measurements
 from subnyq.stages.product import product
@@ -19,6 +20,7 @@ class DictionarySettings(ClassifierSettings):
     atoms: int = Field(default=100, ge=2, le=4096)
     penalty: float = Field(default=0.1, gt=0)
     steps: int = Field(default=25, ge=1, le=10_000)
+    updates: int = Field(default=1500, ge=1)
     through_sensor: bool = True
     windows_per_class: int = Field(default=3500, ge=1)
 
@@ -39,7 +41,7 @@ class DictionaryClassifier(Classifier):
         self._weights = weights
         self._solver = Fista(weights["dictionary"] @ sensor.centred_matrix.T, settings.penalty)
 
-    def classify(self, measurements: Measurements) -> Decisions:
+    def classify(self, measurements: Measurements, memory: Floats | None = None) -> Decisions:
         rows, _, _ = self._sensor.normalise(measurements)
         codes = self._solver.solve(rows, steps=self._steps)
         scores = product(codes, self._weights["coefficients"].T) + self._weights["intercepts"]

@@ -9,7 +9,7 @@ from subnyq.arrays import Floats, Integers
 from subnyq.jit import compiled
 from subnyq.stages.classifiers.base import Classifier, ClassifierSettings, Decisions, calibrate
 from subnyq.stages.measurements import MISSING, Measurements
-from subnyq.stages.network import Network
+from subnyq.stages.network import Network, in_threads
 from subnyq.stages.sensors.base import Sensor
 from subnyq.stages.sensors.nested_sums import NestedSumsSensor
 from subnyq.stages.settings import Share, Weights
@@ -48,6 +48,7 @@ class RhythmSettings(ClassifierSettings):
     splice: Share = 0.15
     noise: Share = 0.35
     retime: Share = 0
+    prevalence: float = Field(default=0, ge=0, lt=1)
 
     def build(self, sensor: Sensor, weights: Weights) -> "RhythmClassifier":
         assert isinstance(sensor, NestedSumsSensor)
@@ -68,9 +69,11 @@ class RhythmClassifier(Classifier):
     def logits(self, measurements: Measurements) -> Floats:
         span = CHUNK + self.past + self.future
         starts = range(0, len(measurements) - self.past - self.future, CHUNK)
-        return np.concatenate([self._run(measurements[start : start + span]) for start in starts])
+        return np.concatenate(
+            in_threads(lambda at: self._run(measurements[at : at + span]), starts)
+        )
 
-    def classify(self, measurements: Measurements) -> Decisions:
+    def classify(self, measurements: Measurements, memory: Floats | None = None) -> Decisions:
         levels = measurements.levels[self.past : -self.future]
         return Decisions(calibrate(self.logits(measurements), self._calibration[levels]))
 

@@ -1,8 +1,27 @@
 """The controller protocol."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
-from subnyq.arrays import Floats
+from subnyq.arrays import Doubles, Flags, Floats
+from subnyq.stages.sensors.base import Sensor
+from subnyq.stages.settings import StageSettings
+
+
+class Choices(NamedTuple):
+    """What a controller knows. The arrays after `flagged` have one entry a level."""
+
+    sensor: Sensor
+    flagged: Flags  # one entry a class
+    usable: Flags  # false where the recording lacks a channel
+    shares: Doubles  # of the samples at the full rate
+    microwatts: Doubles  # modelled, for the sensor and the processor
+
+
+class ControllerSettings(StageSettings):
+    def operating_points(self) -> dict[str, dict[str, object]]:
+        """Name the settings that `evaluate` compares."""
+        return {}
 
 
 class Controller(ABC):
@@ -19,7 +38,7 @@ class Controller(ABC):
 
     @abstractmethod
     def choose(self, level: int, probabilities: Floats) -> int:
-        """Return the next level, given the readable windows of the last report, in time order.
+        """Return the next level, after a report at `level`.
 
-        `probabilities` is (windows, classes), and has at least one row.
+        `probabilities` is (windows, classes) for the report's readable windows, if any.
         """

@@ -1,32 +1,32 @@
 """Rest at a low level, rise on doubt, and fetch the finer rows of flagged windows."""
 
-from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from subnyq.arrays import Floats
-from subnyq.stages.controllers.base import Controller
-from subnyq.stages.sensors.base import Sensor
-from subnyq.stages.settings import Share, StageSettings, Weights
+from subnyq.stages.controllers.base import Choices, Controller, ControllerSettings
+from subnyq.stages.settings import Share, Weights
 
 
-class DoubtSettings(StageSettings):
+class DoubtSettings(ControllerSettings):
     needs: ClassVar = {"sensor": ("nested-sums",)}
 
     kind: Literal["doubt"]
     low: int = 16
-    high: int = 64
+    high: int = 32
     refine_to: int = 128
-    confidence: Share = 0.9
+    confidence: Share = 0.97
     patience: int = Field(default=2, ge=1)
 
-    def build(self, sensor: Sensor, classes: Sequence[str], weights: Weights) -> "DoubtController":
-        return DoubtController(self, sensor)
+    def build(self, choices: Choices, weights: Weights) -> "DoubtController":
+        return DoubtController(self, choices)
 
 
 class DoubtController(Controller):
-    def __init__(self, settings: DoubtSettings, sensor: Sensor) -> None:
+    def __init__(self, settings: DoubtSettings, choices: Choices) -> None:
+        sensor = choices.sensor
+        self._calm = ~choices.flagged
         self.start = sensor.find_level(settings.low)
         self.refine_to = sensor.find_level(settings.refine_to)
         self._high = sensor.find_level(settings.high)
@@ -34,6 +34,9 @@ class DoubtController(Controller):
         self._calm_reports = settings.patience
 
     def choose(self, level: int, probabilities: Floats) -> int:
-        sure = probabilities.mean(axis=0).max() >= self._settings.confidence
+        if not len(probabilities):
+            return level
+        # Flagged windows raise the level too: their finer rows would be fetched anyway.
+        sure = (probabilities.mean(axis=0) * self._calm).max() >= self._settings.confidence
         self._calm_reports = self._calm_reports + 1 if sure else 0
         return self.start if self._calm_reports >= self._settings.patience else self._high

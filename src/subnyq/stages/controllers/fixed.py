@@ -1,21 +1,28 @@
 """One level throughout."""
 
-from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
+
 from subnyq.arrays import Floats
-from subnyq.stages.controllers.base import Controller
-from subnyq.stages.sensors.base import Sensor
-from subnyq.stages.settings import StageSettings, Weights
+from subnyq.errors import SubnyqError
+from subnyq.stages.controllers.base import Choices, Controller, ControllerSettings
+from subnyq.stages.settings import Weights
 
 
-class FixedSettings(StageSettings):
+class FixedSettings(ControllerSettings):
     kind: Literal["fixed"]
     level: int | str | None = None
 
-    def build(self, sensor: Sensor, classes: Sequence[str], weights: Weights) -> "FixedController":
-        finest = len(sensor.levels) - 1
-        return FixedController(finest if self.level is None else sensor.find_level(self.level))
+    def build(self, choices: Choices, weights: Weights) -> "FixedController":
+        sensor = choices.sensor
+        if self.level is None:
+            return FixedController(int(np.flatnonzero(choices.usable)[-1]))
+        level = sensor.find_level(self.level)
+        if not choices.usable[level]:
+            usable = ", ".join(sensor.levels[each].name for each in np.flatnonzero(choices.usable))
+            raise SubnyqError(f"level {self.level} needs a channel that is absent; use {usable}")
+        return FixedController(level)
 
 
 class FixedController(Controller):

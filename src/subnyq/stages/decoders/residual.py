@@ -1,6 +1,8 @@
-"""A convolutional network that adds what the coarse estimate lacks.
+"""A network that adds what the coarse estimate lacks.
 
-It slides across window edges, so it leaves no seams. It has no biases and sees only
+Each beat falls differently across the sensor's cells, so the beats nearby hold what one alone has
+lost: the network finds them by attention. It slides across window edges, so it leaves no seams.
+It has no biases and sees only
 differences, so it treats a lead of any gain and offset alike, with no normalisation.
 """
 
@@ -12,7 +14,7 @@ from pydantic import Field
 from subnyq.arrays import Floats
 from subnyq.stages.decoders.base import Decoder, DecoderSettings
 from subnyq.stages.measurements import Measurements
-from subnyq.stages.network import Network
+from subnyq.stages.network import Network, in_threads
 from subnyq.stages.sensors.base import Sensor
 from subnyq.stages.sensors.nested_sums import NestedSumsSensor
 from subnyq.stages.settings import Weights
@@ -20,10 +22,13 @@ from subnyq.stages.settings import Weights
 STEPS_PER_WINDOW = 32
 """Time steps of the network. The samples within a step are its channels."""
 
-REACH = 26
-"""Steps on each side that the network sees. The rest of a window is left to the estimate."""
+LOOK_AROUND = 4
+"""Windows on each side among which a step looks for others like itself."""
 
-CHUNK = 48
+EARLY_REACH, LATE_REACH = 20, 6
+"""Steps on each side that the convolutions see, before and after that search."""
+
+CHUNK = 96
 """Windows a call, so that the activations stay in the cache."""
 
 
@@ -41,7 +46,7 @@ class ResidualSettings(DecoderSettings):
 
 
 class ResidualDecoder(Decoder):
-    context = 1
+    context = LOOK_AROUND + 2
 
     def __init__(self, sensor: NestedSumsSensor, weights: Weights) -> None:
         self._sensor = sensor
@@ -49,14 +54,18 @@ class ResidualDecoder(Decoder):
 
     def decode(self, measurements: Measurements, codes: Floats) -> Floats:
         estimate, signal = prepare(self._sensor, measurements)
-        waveforms = estimate[1:-1]
-        for start in range(0, len(waveforms), CHUNK):
+        inner = slice(self.context, -self.context)
+        waveforms, spare = estimate[inner], STEPS_PER_WINDOW - EARLY_REACH
+
+        def add_detail(start: int) -> None:
             part = waveforms[start : start + CHUNK]
-            first = (start + 1) * STEPS_PER_WINDOW - REACH
-            last = (start + 1 + len(part)) * STEPS_PER_WINDOW + REACH
+            first = start * STEPS_PER_WINDOW + spare
+            last = (start + len(part) + 2 * self.context) * STEPS_PER_WINDOW - spare
             detail = self._network(signal=signal[None, :, None, first:last])
             part += detail[0, :, 0].T.reshape(part.shape)
-        return self._sensor.reconcile(waveforms, measurements[1:-1])
+
+        in_threads(add_detail, range(0, len(waveforms), CHUNK))
+        return self._sensor.reconcile(waveforms, measurements[inner])
 
 
 def prepare(sensor: NestedSumsSensor, measurements: Measurements) -> tuple[Floats, Floats]:

@@ -21,7 +21,8 @@ class SparseCodingSettings(DecoderSettings):
     penalty: float = Field(default=0.005, gt=0)
     steps: int = Field(default=25, ge=1, le=10_000)
     warm_start: bool = True
-    windows: int = Field(default=10_000, ge=1)
+    windows: int = Field(default=3500, ge=1)
+    tuning_updates: int = Field(default=500, ge=0)
 
     def build(self, sensor: Sensor, weights: Weights) -> "SparseCodingDecoder":
         assert isinstance(sensor, BernoulliSensor)

@@ -9,6 +9,7 @@ import numpy as np
 
 from subnyq.arrays import Flags, Floats, Integers
 from subnyq.errors import SubnyqError
+from subnyq.stages.device import Duty
 from subnyq.stages.measurements import DEAD, MISSING, STEPS, Measurements, digitise, quantise
 from subnyq.stages.settings import Signal
 
@@ -46,6 +47,21 @@ class Sensor(ABC):
         if str(name) not in names:
             raise SubnyqError(f"the model has no level {name}; choose from {', '.join(names)}")
         return names.index(str(name))
+
+    def usable(self, channels: int) -> Flags:
+        """Say which levels can do with only the channels whose bits are set."""
+        return np.ones(len(self.levels), bool)
+
+    def duty(self, level: int | None) -> Duty | None:
+        """Return a motion sensor's task at `level`, or always on for None. Others have none.
+
+        A sensor saves nothing on samples that it takes but nobody reads.
+        """
+        signal = self.signal
+        if signal.triple("acc") < 0 and not any(signal.gyroscopes):
+            return None
+        gyroscope_s = signal.window_s * any(signal.gyroscopes)
+        return Duty(signal.rate_hz, signal.window_s, gyroscope_s, restarts=False)
 
     def measure(self, windows: Floats, level: int) -> Measurements:
         """Measure (windows, samples, channels). A nested sensor fills in its finer rows too."""

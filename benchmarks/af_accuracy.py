@@ -1,0 +1,117 @@
+"""The AF monitor's scores on the test sides: records, seconds, bytes, noise and beats."""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+import sleepecg
+from scipy.stats import trim_mean
+from timing import print_row
+
+import subnyq
+from subnyq.evaluation.cases import gather, open_all
+from subnyq.evaluation.evaluate import score
+from subnyq.runtime.feed import connect
+
+RATE_HZ = 256
+NOISE_DB = 6
+BEAT_TOLERANCE_S = 0.15  # ANSI/AAMI EC57
+
+
+def share(value):
+    return f"{100 * value:.1f}%"
+
+
+def records(model):
+    print_row("CinC 2017", "AF F1", "Se", "Sp", "Clean records unreadable", header=True)
+    for level in (16, 32, 64, 128, None):
+        scores = subnyq.evaluate(model, "cinc2017", level=level, reconstruct="none")["records"]
+        clean = [scores["confusion"][label] for label in ("AF", "non-AF")]
+        lost = sum(row["unreadable"] for row in clean) / sum(sum(row.values()) for row in clean)
+        rates = scores["sensitivity"], scores["specificity"], lost
+        print_row(level or "Closed loop", f"{scores['f1']:.3f}", *map(share, rates))
+
+
+def seconds(model):
+    titles = "Se", "Sp", "F1", "Unreadable", "Over 30 s found", "Median PRD", "Bytes a second"
+    print_row("MIT-BIH", *titles, header=True)
+    for level in (16, 32, 64, 128, None):
+        # At a fixed level PRD is over all AF windows; in closed loop, over the flagged ones.
+        reconstruct = "all" if level else "flagged"
+        scores = subnyq.evaluate(model, "mitdb", level=level, reconstruct=reconstruct)
+        windows, episodes = scores["windows"], scores["episodes"]
+        print_row(
+            level or "Closed loop",
+            *(share(windows[key]) for key in ("sensitivity", "specificity", "f1", "unreadable")),
+            f"{episodes['over_30_s_found']} of {episodes['over_30_s']}",
+            f"{scores['prd']['median']:.2f}",
+            f"{scores['cost']['bytes_per_s']:.1f}",
+        )
+    print(f"\nClosed loop, EC57: {episodes}\nBurden error: {share(scores['burden_error'])}")
+
+
+def lead(model, case):
+    return case.recording.samples(connect(case.recording, model.recipe.signal)[0], RATE_HZ)[:, 0]
+
+
+def with_noise(model, case, noise):
+    """Add noise as WFDB's nst scales it, from trimmed means of QRS heights and of seconds' RMS."""
+    samples = lead(model, case)
+    centres = np.round(case.recording.beats()[1:301] * RATE_HZ).astype(int)
+    reach = np.arange(-round(0.05 * RATE_HZ), round(0.05 * RATE_HZ) + 1)
+    signal_power = trim_mean(np.ptp(samples[centres[:, None] + reach], axis=1), 0.05) ** 2 / 8
+    noise_power = trim_mean(noise[: 300 * RATE_HZ].reshape(300, -1).std(axis=1), 0.05) ** 2
+    gain = np.sqrt(signal_power / noise_power / 10 ** (NOISE_DB / 10))
+    noisy = samples + gain * np.resize(noise - noise.mean(), len(samples))
+    return replace(case, recording=subnyq.Recording.from_array(noisy, rate_hz=RATE_HZ, unit="mV"))
+
+
+def noise_stress(model, side="test"):
+    print_row("Noise at 6 dB", "non-AF called AF", "AF called non-AF", "Unreadable", header=True)
+    cases = gather(open_all("mitdb"), side)
+    for source in gather(open_all("nstdb"), side):
+        (span,) = source.spans
+        noise = source.recording.samples([0], RATE_HZ)[:, 0]
+        noise = noise[round(span.start_s * RATE_HZ) : round(span.end_s * RATE_HZ)]
+        noisy = [with_noise(model, case, noise) for case in cases]
+        scores = score(model, noisy, reconstruct="none")["windows"]
+        missed = scores["confusion"]["AF"]["non-AF"] / sum(scores["confusion"]["AF"].values())
+        print_row(
+            source.subject, *map(share, (1 - scores["specificity"], missed, scores["unreadable"]))
+        )
+
+
+def unmatched(times, others):
+    after = np.clip(np.searchsorted(others, times), 1, len(others) - 1)
+    distance = np.minimum(abs(others[after] - times), abs(others[after - 1] - times))
+    return (distance > BEAT_TOLERANCE_S).sum()
+
+
+def beats(model):
+    print_row("Beats found in", "Lost", "Added", header=True)
+    cases = gather(open_all("mitdb"), "test")
+    for level in (None, 128, 64, 32, 16):
+        counts = np.zeros(3)
+        for case in cases:
+            samples = lead(model, case)
+            if level:
+                samples = model.run(case.recording, level=level, reconstruct="all").waveform()
+            whole = np.nan_to_num(samples[: len(samples) // RATE_HZ * RATE_HZ]).astype(float)
+            found = sleepecg.detect_heartbeats(whole, RATE_HZ) / RATE_HZ
+            true = case.recording.beats()
+            true = true[true < len(whole) / RATE_HZ]
+            counts += unmatched(true, found), unmatched(found, true), len(true)
+        name = f"Level {level}" if level else "The original"
+        print_row(name, *(f"{100 * count / counts[2]:.2f}%" for count in counts[:2]))
+
+
+TABLES = {table.__name__: table for table in (records, seconds, noise_stress, beats)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="ecg-af")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    options = parser.parse_args()
+    for name in options.tables:
+        print()
+        TABLES[name](subnyq.load(options.model))

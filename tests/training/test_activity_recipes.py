@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from support import MOTION, motion, motion_recording, write_walkers
+
+import subnyq
+from subnyq import SubnyqError
+from subnyq.stages.controllers.entropy import EntropyController, normalised_entropy
+
+torch = pytest.importorskip("torch", reason="training networks needs the train extra")
+
+SIX = ",".join(f"{name} ({'g' if 'acc' in name else 'rad/s'})" for name in MOTION)
+QUICK = {"classifier.updates": 200, "classifier.width": 16}
+
+
+@pytest.fixture(scope="module")
+def walkers(tmp_path_factory):
+    return write_walkers(tmp_path_factory.mktemp("walkers"), SIX, range(6))
+
+
+@pytest.fixture(scope="module")
+def paper(walkers):
+    settings = {"classifier.epochs": 3, "classifier.tuning_epochs": 3}
+    return subnyq.train("adaptive-cnn", walkers, settings=settings)
+
+
+def test_imu_activity_trains_and_is_scored_at_each_level_and_goal(walkers):
+    model = subnyq.train("imu-activity", walkers, settings=QUICK)
+    scores = subnyq.evaluate(model, walkers)
+    assert scores["windows"]["accuracy"] > 0.95
+    assert list(scores["levels"]) == [level.name for level in model.sensor.levels]
+    assert scores["operating_points"]["budget_share=0.05"]["cost"]["share_of_samples"] <= 0.05
+    assert {burst.stride for burst in model.sensor.bursts} <= {1, 2, 4}
+
+
+def test_an_accelerometer_alone_at_another_rate_trains(tmp_path):
+    manifest = write_walkers(tmp_path, "acc_x (g),acc_y (g),acc_z (g)", range(3), rate_hz=80)
+    model = subnyq.train("imu-activity", manifest, settings=QUICK)
+    assert list(model.recipe.signal.channels) == MOTION[:3]
+    assert subnyq.evaluate(model, manifest, sweep=False)["windows"]["accuracy"] > 0.95
+
+
+def test_other_channels_train_when_the_recipe_names_none(tmp_path):
+    manifest = write_walkers(tmp_path, "strain (N),pressure (kPa)", [0, 1])
+    model = subnyq.train("imu-activity", manifest, settings=QUICK | {"signal.channels": {}})
+    assert model.recipe.signal.channels == {"strain": "N", "pressure": "kPa"}
+    assert subnyq.evaluate(model, manifest, sweep=False)["windows"]["accuracy"] > 0.9
+
+
+def test_too_few_subjects_get_a_remedy(tmp_path):
+    with pytest.raises(SubnyqError, match="add a second subject"):
+        subnyq.train("imu-activity", write_walkers(tmp_path, SIX, range(6), people=3))
+
+
+def test_the_stored_network_is_the_one_that_was_trained():
+    from subnyq.stages.classifiers.motion import MotionSettings
+    from subnyq.training.motion import MotionNetwork
+
+    network = MotionNetwork(6, 3, MotionSettings(kind="motion")).eval()
+    signal, summary = torch.randn(5, 9, 12), torch.randn(5, 9)
+    trained = network.over_runs([(signal.numpy(), summary.numpy())], np.arange(5), runs=1)
+    memory = torch.zeros(1, 32, 1, 1)
+    for window in range(5):
+        output = network(
+            signal[window, None, :, None], summary[window, None, :, None, None], memory
+        )
+        torch.testing.assert_close(output[0, :3, 0, 0], trained[window])
+        memory = output[:, 3:]
+
+
+def test_the_papers_ten_rates_keep_whole_time_steps_by_weight(paper):
+    masks = np.array(paper.sensor.masks)
+    assert masks[:, 0].sum(axis=1).tolist() == [13, 26, 38, 51, 64, 77, 90, 102, 115, 128]
+    assert (masks == masks[:, :1]).all()
+    weight = np.abs(paper.weights["sensor"]["diagonal"]).sum(axis=0)
+    assert weight[masks[4, 0]].min() >= weight[~masks[4, 0]].max()
+
+
+def test_the_papers_network_serves_every_rate_and_five_operating_points(paper, walkers):
+    scores = subnyq.evaluate(paper, walkers)
+    assert min(each["windows"]["accuracy"] for each in scores["levels"].values()) > 0.8
+    shares = [each["cost"]["share_of_samples"] for each in scores["operating_points"].values()]
+    assert len(shares) == 5
+    assert shares[0] >= shares[-1]
+
+
+def test_a_window_too_large_for_one_frame_survives_the_stream(paper, tmp_path):
+    direct = paper.encode(motion_recording(motion("sprint")), tmp_path / "a.snq", level=100)
+    assert set(direct.windows.measurements[:-1]) == {768}
+    assert paper.run(tmp_path / "a.snq").summary == direct.summary
+
+
+@pytest.mark.parametrize(
+    ("point", "expected"),
+    [
+        ("high-accuracy", [3, 3, 3]),
+        ("svm-minus-margin", [1, 3, 3]),
+        ("svm", [1, 1, 3]),
+        ("svm-plus-margin", [1, 1, 1]),
+        ("high-compression", [1, 1, 1]),
+    ],
+)
+def test_entropy_above_the_threshold_picks_the_classs_high_rate(point, expected):
+    weights = {"boundaries": np.full(4, 0.6), "margins": np.full(4, 0.35)}
+    controller = EntropyController(point, weights | {"rates": np.array([[0, 2], [1, 3]])})
+    odds = np.array([[0.01, 0.99], [0.1, 0.9], [0.3, 0.7]])
+    assert normalised_entropy(odds) == pytest.approx([0.081, 0.469, 0.881], abs=1e-3)
+    assert [controller.choose(0, row[None]) for row in odds] == expected
