@@ -1,0 +1,84 @@
+"""The TS-CAR engine as Verilog, with its memory images, a test bench and a page on its use."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from subnyq.errors import SubnyqError
+from subnyq.hardware import Design, compile_model, run_reference
+from subnyq.hardware.design import PIPELINE_CYCLES, Register
+from subnyq.hardware.images import memory_images, vectors
+from subnyq.hardware.reference import worst_cycles
+from subnyq.hardware.simulation import BUILD, RUN
+from subnyq.hardware.stimuli import extreme_inputs, simulated_inputs
+from subnyq.io.files import atomic_folder
+from subnyq.runtime.model import Model
+
+SIMULATED_WINDOWS = 24
+
+
+def export_verilog(
+    model: Model, folder: str | PathLike[str], /, **options: object
+) -> dict[str, object]:
+    """Write the engine for `model`, and return facts about it.
+
+    `options` are the fields of `subnyq.hardware.settings.HardwareSettings`.
+    """
+    program = compile_model(model, **options)
+    design = program.design
+    engine = _engine(design)
+    inputs = np.vstack([simulated_inputs(model, design, SIMULATED_WINDOWS), extreme_inputs(design)])
+    outcome = run_reference(program, inputs)
+    worst_label, worst = worst_cycles(program)
+    memory_bits = design.multipliers * design.bank_words * design.coefficient.bits
+
+    templates = Environment(
+        loader=PackageLoader("subnyq.export", "templates/verilog"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.globals.update(
+        model=model,
+        program=program,
+        design=design,
+        registers=Register,
+        pipeline_cycles=PIPELINE_CYCLES,
+        worst_label=worst_label,
+        worst=worst,
+        memory_bits=memory_bits,
+        simulated=SIMULATED_WINDOWS,
+        build=BUILD,
+        run=RUN,
+    )
+    files = {
+        "README.md": templates.get_template("README.md.jinja").render(),
+        "model.hex": memory_images(program),
+        "tscar_bench.sv": templates.get_template("tscar_bench.sv.jinja").render(),
+        "tscar_engine.v": engine,
+        "vectors.txt": vectors(program, inputs, outcome),
+    }
+    with atomic_folder(Path(folder), files) as scratch:
+        for name, text in files.items():
+            (scratch / name).write_text(text, encoding="utf-8", newline="\n")
+    return {
+        "multipliers": f"{design.multipliers} + 1",
+        "coefficients": str(design.coefficient),
+        "data path": str(design.data),
+        "coefficient memory": f"{memory_bits:,} bits",
+        "cycles to classify": f"at most {worst_label:,}",
+        "cycles to classify and reconstruct": f"at most {worst:,}",
+        "test vectors": f"{len(inputs)} windows, {outcome.flagged.sum()} of them reconstructed",
+    }
+
+
+def _engine(design: Design) -> str:
+    try:
+        from subnyq.hardware.circuit import to_verilog
+    except ModuleNotFoundError as error:
+        raise SubnyqError(
+            'Verilog export needs Amaranth; in the subnyq checkout, run: pip install ".[hardware]"'
+        ) from error
+    return to_verilog(design)

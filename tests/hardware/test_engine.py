@@ -1,0 +1,163 @@
+"""The exported Verilog, in Verilator and Yosys."""
+
+import shutil
+import sys
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+import subnyq
+from subnyq.errors import SubnyqError
+from subnyq.export.verilog import export_verilog
+from subnyq.hardware import Host, compile_model, run_reference
+from subnyq.hardware.design import Matrix
+from subnyq.hardware.reference import worst_cycles
+from subnyq.hardware.simulation import Bench
+from subnyq.hardware.stimuli import extreme_inputs, simulated_inputs
+from subnyq.hardware.synthesis import synthesise
+from subnyq.runtime.model import Card, Model
+from subnyq.runtime.recipe import read_recipe
+
+pytestmark = pytest.mark.skipif(not find_spec("amaranth"), reason="needs the hardware extra")
+
+SMALL = {"sensor.measurements": 16, "classifier.atoms": 7, "decoder.atoms": 32}
+NARROW = {"multipliers": 3, "coefficient_bits": 12, "integer_bits": 1, "data_bits": 14}
+WIDE = {"multipliers": 1, "coefficient_bits": 30, "data_bits": 44}
+
+
+def need(tool):
+    if not shutil.which(tool):
+        pytest.skip(f"needs {tool}")
+
+
+def random_model(seed, settings, classes=("AF", "non-AF")):
+    """A model of any size, at no cost in training."""
+    random, recipe = np.random.default_rng(seed), read_recipe("tscar").changed(settings)
+    coarse, fine = recipe.classifier.atoms, recipe.decoder.atoms
+
+    def draw(*shape):
+        return (random.standard_normal(shape) / np.sqrt(shape[-1])).astype(np.float32)
+
+    signs = random.choice(np.array([-1, 1], np.int8), (recipe.sensor.measurements, 512))
+    signs[0] = 1
+    weights = {
+        "sensor": {"signs": signs},
+        "classifier": {
+            "dictionary": draw(coarse, 512),
+            "coefficients": draw(len(classes), coarse),
+            "intercepts": draw(len(classes)) / 10,
+        },
+        "decoder": {"dictionary": draw(fine, 512), "transform": draw(coarse, fine)},
+    }
+    return Model(recipe, classes, weights, Card())
+
+
+def build(model, folder, **options):
+    need("verilator")
+    export_verilog(model, folder, **options)
+    return Bench(folder)
+
+
+@pytest.fixture(scope="module")
+def bench(tscar, tmp_path_factory):
+    return build(tscar, tmp_path_factory.mktemp("engine"))
+
+
+def test_the_exported_bench_passes_with_exact_cycle_counts(bench):
+    to_label, in_all = bench.run().T
+    assert len(to_label) == 29
+    assert 0 < np.sum(in_all > to_label) < 29
+
+
+def test_back_pressure_and_resets_in_mid_window_change_no_bit(bench):
+    assert (bench.run(stall=60, resets=True) > bench.run()).all()
+
+
+def test_real_windows_give_the_references_bits(bench, tscar, real_data):
+    samples = subnyq.read(real_data / "mitdb" / "201.hea").samples([0], 512)
+    program = compile_model(tscar, reconstruct="all")
+    inputs = Host(tscar, program.design, samples[: 40 * 512].reshape(40, 512)).inputs
+    assert len(bench.compare(program, inputs, run_reference(program, inputs))) == 40
+
+
+def test_another_model_of_the_same_size_loads_without_new_synthesis(bench, tscar):
+    other = {"classifier.steps": 1, "decoder.steps": 64, "decoder.penalty": 0.02}
+    model = random_model(1, {"classifier.atoms": tscar.recipe.classifier.atoms} | other)
+    program = compile_model(model, reconstruct="all")
+    inputs = np.vstack([simulated_inputs(model, program.design, 2), extreme_inputs(program.design)])
+    assert len(bench.compare(program, inputs, run_reference(program, inputs))) == 7
+
+
+@pytest.mark.parametrize(
+    ("field", "fault"),
+    [("labels", "wrong label"), ("coefficients", "wrong coefficient"), ("cycles", "wrong cycle")],
+)
+def test_the_bench_fails_on_one_wrong_bit(bench, tscar, field, fault):
+    program = compile_model(tscar, reconstruct="all")
+    inputs = simulated_inputs(tscar, program.design, 2)
+    outcome = run_reference(program, inputs)
+    getattr(outcome, field).flat[-1] ^= 1
+    with pytest.raises(SubnyqError, match=f"window 1, .*{fault}"):
+        bench.compare(program, inputs, outcome)
+
+
+@pytest.mark.parametrize("options", [NARROW, WIDE], ids=["narrow", "wide"])
+def test_other_sizes_and_widths_match_the_reference_even_when_sums_saturate(tmp_path, options):
+    model = random_model(2, SMALL, classes=("a", "b", "c", "d", "AF"))
+    bench = build(model, tmp_path, **options)
+    program, random = compile_model(model, reconstruct="all", **options), np.random.default_rng(0)
+    coefficient, data = program.design.coefficient, program.design.data
+    # No trained model diverges as these matrices do, and so none reaches every saturation.
+    wild = {
+        matrix: random.integers(coefficient.lowest, coefficient.highest, words.shape)
+        for matrix, words in program.matrices.items()
+    }
+    inputs = random.integers(data.lowest, data.highest, (30, 16)) >> np.arange(30)[:, None] % 6
+    for each in (program, replace(program, matrices=wild)):
+        outcome = run_reference(each, inputs)
+        assert len(set(outcome.labels)) > 2
+        assert len(bench.compare(each, inputs, outcome, resets=True)) == 30
+    assert outcome.coefficients.max() == data.highest - program.decoder.threshold
+
+
+def test_no_input_can_take_as_many_cycles_as_the_papers_engine():
+    program = compile_model(random_model(0, {}))
+    assert program.matrices[Matrix.DECODER_GRAM].shape == (150, 150)
+    assert (np.array(worst_cycles(program)) < [33_751, 104_531]).all()
+
+
+def test_yosys_finds_no_latch_and_maps_the_banks_to_block_ram(tmp_path):
+    need("yosys")
+    export_verilog(random_model(2, SMALL), tmp_path, **NARROW | {"multipliers": 2})
+    cells = synthesise(tmp_path)
+    assert cells["MULT18X18D"] == 2 + 1
+    assert cells["DP16KD"] >= 2
+
+
+def test_the_verilog_holds_no_weights_and_no_file_names_a_path(tmp_path):
+    exports = []
+    for seed in (1, 2):
+        export_verilog(random_model(seed, SMALL), tmp_path)
+        exports.append({path.name: path.read_text("utf-8") for path in tmp_path.iterdir()})
+    first, second = exports
+    assert first["tscar_engine.v"] == second["tscar_engine.v"]
+    assert first["model.hex"] != second["model.hex"]
+    for trace in (".py", "/home/", str(tmp_path)):
+        assert not [name for name, text in first.items() if trace in text]
+
+
+def test_another_kind_of_model_is_refused_by_naming_the_part(ecg_af, tmp_path):
+    with pytest.raises(SubnyqError, match=r"its sensor is nested-sums, .* needs a bernoulli"):
+        export_verilog(ecg_af, tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_amaranth_the_error_gives_the_install_command(tscar, tmp_path, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("subnyq.hardware.circuit")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "amaranth", None)
+    with pytest.raises(SubnyqError, match=r'pip install "\.\[hardware\]"'):
+        export_verilog(tscar, tmp_path / "out")
+    assert not list(tmp_path.iterdir())
