@@ -5,7 +5,7 @@ import pytest
 
 import subnyq
 
-LAYERS = "cli report export hardware training evaluation runtime stages sparse io".split()  # noqa: SIM905
+LAYERS = "cli report export hardware training integer evaluation runtime stages sparse io".split()  # noqa: SIM905
 ROOT = Path(subnyq.__file__).parent
 
 

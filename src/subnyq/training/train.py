@@ -10,6 +10,7 @@ from subnyq.errors import SubnyqError, naming
 from subnyq.evaluation.cases import NO_LABEL, Case, Data, gather, open_all
 from subnyq.evaluation.evaluate import score
 from subnyq.evaluation.splits import hold_out
+from subnyq.integer.model import score_int8
 from subnyq.io.spans import UNREADABLE
 from subnyq.progress import Progress, no_progress
 from subnyq.runtime.model import Card, Model
@@ -69,6 +70,8 @@ def train(
     model = Model(recipe, corpus.classes, corpus.fit(trainers, corpus.tracks), card)
     card.validation = score(model, corpus.held_out, progress=progress)
     del card.validation["by_subject"]  # a model file names nobody
+    if int8 := score_int8(model, corpus.held_out):
+        card.validation["int8"] = int8
     if recipe.training.refit:
         weights = corpus.fit(trainers, corpus.tracks + corpus.validation)
         model = Model(recipe, corpus.classes, weights, card)

@@ -1,0 +1,24 @@
+"""The templates that ship with the package."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from subnyq.export import c_syntax
+
+TEMPLATES = Environment(
+    loader=PackageLoader("subnyq.export"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+TEMPLATES.filters |= {
+    each.__name__: each
+    for each in (
+        c_syntax.array,
+        c_syntax.blank,
+        c_syntax.comment,
+        c_syntax.identifiers,
+        c_syntax.parameters,
+        c_syntax.string_literal,
+    )
+}

@@ -1,0 +1,1 @@
+"""The integer reference: it defines, bit for bit, the arithmetic of the exported C."""
