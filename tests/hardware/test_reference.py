@@ -80,6 +80,7 @@ def test_a_model_that_does_not_fit_is_refused_with_the_smallest_width_that_does(
     [
         ({"multiplier": 4}, "hardware.multiplier=4: unknown key; choose from multipliers, "),
         ({"multipliers": 0}, "hardware.multipliers=0: .* greater than or equal to 1"),
+        ({"model": 1}, "hardware.model=1: unknown key"),
         ({"data_bits": "wide"}, "hardware.data_bits=wide: .* integer"),
         ({"coefficient_bits": 4}, "coefficient_bits = 4 leaves no fraction .* at least 5"),
     ],

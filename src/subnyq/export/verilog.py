@@ -4,9 +4,9 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from subnyq.errors import SubnyqError
+from subnyq.export.rendering import TEMPLATES
 from subnyq.hardware import Design, compile_model, run_reference
 from subnyq.hardware.design import PIPELINE_CYCLES, Register
 from subnyq.hardware.images import memory_images, vectors
@@ -34,29 +34,24 @@ def export_verilog(
     worst_label, worst = worst_cycles(program)
     memory_bits = design.multipliers * design.bank_words * design.coefficient.bits
 
-    templates = Environment(
-        loader=PackageLoader("subnyq.export", "templates/verilog"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    templates.globals.update(
-        model=model,
-        program=program,
-        design=design,
-        registers=Register,
-        pipeline_cycles=PIPELINE_CYCLES,
-        worst_label=worst_label,
-        worst=worst,
-        memory_bits=memory_bits,
-        simulated=SIMULATED_WINDOWS,
-        build=BUILD,
-        run=RUN,
-    )
+    context = {
+        "model": model,
+        "program": program,
+        "design": design,
+        "registers": Register,
+        "pipeline_cycles": PIPELINE_CYCLES,
+        "worst_label": worst_label,
+        "worst": worst,
+        "memory_bits": memory_bits,
+        "simulated": SIMULATED_WINDOWS,
+        "build": BUILD,
+        "run": RUN,
+    }
     files = {
-        "README.md": templates.get_template("README.md.jinja").render(),
+        name: TEMPLATES.get_template(f"verilog/{name}.j2").render(context)
+        for name in ("tscar_bench.sv", "tscar_engine.md")
+    } | {
         "model.hex": memory_images(program),
-        "tscar_bench.sv": templates.get_template("tscar_bench.sv.jinja").render(),
         "tscar_engine.v": engine,
         "vectors.txt": vectors(program, inputs, outcome),
     }

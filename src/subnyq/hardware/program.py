@@ -60,7 +60,7 @@ class Program:
         return np.concatenate(blocks).T
 
 
-def compile_model(model: Pipeline, **options: object) -> Program:
+def compile_model(model: Pipeline, /, **options: object) -> Program:
     """Quantise a TS-CAR model. `options` are the fields of `HardwareSettings`."""
     sensor, first, second = engine_stages(model)
     settings = parse_settings(options)
