@@ -1,0 +1,90 @@
+"""The exported TS-CAR engine on MIT-BIH test windows: bits, cycles, and loss against float.
+
+The models are trained as in `tscar_protocol.py`. Needs Verilator.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from timing import print_row
+from tscar_protocol import fit, random_split, run, subject_split
+
+from subnyq.evaluation.metrics import prd
+from subnyq.export.verilog import export_verilog
+from subnyq.hardware import Host, compile_model, run_reference
+from subnyq.hardware.reference import worst_cycles
+from subnyq.hardware.simulation import Bench
+from subnyq.hardware.stimuli import extreme_inputs
+
+STRESSED_WINDOWS = 1000
+
+
+def scores(host, outcome, windows, labels):
+    """Return the accuracy, and the mean PRD of the AF windows, as `tscar_protocol.run` does."""
+    errors = prd(windows, host.waveforms(outcome.coefficients))
+    return 100 * np.mean(outcome.labels == labels), errors[labels == 0].mean()
+
+
+def mean_and_worst(cycles):
+    return f"{cycles.mean():,.0f} / {cycles.max():,}"
+
+
+def measure(bench, model, windows, labels):
+    """The protocol scores every AF window, whatever its label, so all are reconstructed here."""
+    program = compile_model(model, reconstruct="all")
+    host = Host(model, program.design, windows)
+    outcome = run_reference(program, host.inputs)
+    to_label, in_all = bench.compare(program, host.inputs, outcome).T
+    pairs = zip(run(model, windows, labels), scores(host, outcome, windows, labels), strict=True)
+    return (
+        len(to_label),
+        *(f"{exact:.2f} / {fixed:.2f}" for exact, fixed in pairs),
+        mean_and_worst(to_label),
+        mean_and_worst(in_all[model.flagged[outcome.labels]]),
+    )
+
+
+def stress(bench, model, windows):
+    program = compile_model(model)
+    real = Host(model, program.design, windows[:STRESSED_WINDOWS]).inputs
+    extremes = extreme_inputs(program.design)
+    inputs = np.vstack([real, extremes])
+    outcome = run_reference(program, inputs)
+    passed = bench.compare(program, inputs, outcome, stall=50, resets=True)
+    print(
+        f"\nIdentical bits on {len(passed)} windows ({len(extremes)} zero or full-scale, "
+        f"{outcome.flagged.sum()} flagged), with back-pressure and a reset in each"
+    )
+    program = compile_model(model, reconstruct="all")
+    slowest = bench.compare(program, extremes, run_reference(program, extremes)).max(axis=0)
+    print("Slowest full-scale input: {:,} and {:,} cycles".format(*slowest))
+    print("Bound for any input: {:,} and {:,} cycles".format(*worst_cycles(program)))
+
+
+def main():
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    print_row(
+        "Split",
+        "Windows",
+        "Accuracy, float / engine",
+        "PRD, float / engine",
+        "Cycles to classify, mean / worst",
+        "And to reconstruct (flagged), mean / worst",
+        header=True,
+    )
+    bench = None
+    with tempfile.TemporaryDirectory() as folder:
+        for name, split in (("Windows at random", random_split), ("By subject", subject_split)):
+            train, test = split()
+            model = fit(*train, seed=0)
+            if bench is None:  # the second model goes into the first one's Verilog
+                export_verilog(model, folder)
+                bench = Bench(Path(folder))
+            print_row(name, *measure(bench, model, *test))
+        stress(bench, model, test[0])
+
+
+if __name__ == "__main__":
+    main()
