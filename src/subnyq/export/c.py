@@ -84,7 +84,6 @@ class Library:
             "family": self._family,
             "parts": self.parts,
             "sources": self.sources,
-            "emulator": {"flags": toolchain.IMAGE_FLAGS, "command": toolchain.EMULATOR},
             "model": model,
             "signal": model.recipe.signal,
             "link": model.recipe.link,
@@ -105,7 +104,9 @@ def to_c(model: Model, folder: str | PathLike[str], *, name: str | None = None) 
     Give a `name` to link two models that were trained from one recipe.
     """
     library = Library(model, name)
-    with atomic_folder(folder, library.files) as scratch:
+    # A main.c or CMakeLists.txt is the user's own, unless this library was written there before.
+    earlier = library.files if Path(folder, f"{library.name}.h").is_file() else ()
+    with atomic_folder(folder, earlier) as scratch:
         library.write(scratch)
         return {
             "header": f"{library.name}.h",

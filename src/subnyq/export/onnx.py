@@ -2,6 +2,7 @@
 
 import json
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -39,7 +40,9 @@ def to_onnx(model: Model, folder: str | PathLike[str]) -> dict[str, Any]:
         "networks": {f"{stage}.onnx": _describe(model, stage, graphs[stage]) for stage in stages},
         "data": model.card.data,
     }
-    with atomic_folder(folder, FILES) as scratch:
+    # A run.py or model.json is the user's own, unless networks were written there before.
+    earlier = FILES if any(Path(folder, f"{stage}.onnx").is_file() for stage in stages) else ()
+    with atomic_folder(folder, earlier) as scratch:
         for stage, graph in graphs.items():
             onnx.save(graph, scratch / f"{stage}.onnx")
         (scratch / "model.json").write_text(json.dumps(facts, indent=2) + "\n", "ascii")

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from subnyq.export import c_syntax
+from subnyq.export import c_syntax, toolchain
 
 TEMPLATES = Environment(
     loader=PackageLoader("subnyq.export"),
@@ -11,6 +11,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
+TEMPLATES.globals["toolchain"] = toolchain
 TEMPLATES.filters |= {
     each.__name__: each
     for each in (

@@ -30,10 +30,10 @@ def ecg_vectors(model: IntegerModel, level_alone: int) -> Integers:
     raise_level = writer.write(Frame(Kind.REQUEST, min(1, top)))
     fetch = writer.write(Frame(Kind.REQUEST, top, 1, ECG_WINDOWS))
     replies = iter([raise_level, b"noise" + fetch + fetch])
-    return np.r_[
-        node_script(model, readings, lambda _: next(replies, b""), gain=GAIN, lead="II", block=100),
-        classifier_script(model, readings, level_alone, gain=GAIN),
-    ]
+    node = node_script(
+        model, readings, lambda _: next(replies, b""), gain=GAIN, lead="II", block=100
+    )
+    return np.concatenate([node, classifier_script(model, readings, level_alone, gain=GAIN)])
 
 
 def activity_vectors(model: IntegerModel) -> Integers:

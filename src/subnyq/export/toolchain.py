@@ -86,7 +86,7 @@ def measure_size(folder: Path, name: str, part: str, sources: Sequence[str], *, 
     with TemporaryDirectory() as path:
         scratch, folder = Path(path), folder.resolve()
         (scratch / "state.c").write_text(f'#include "{name}.h"\n{name}_{part}_t state;\n')
-        inputs = [*(folder / source for source in sources), "state.c"]
+        inputs = [*(str(folder / source) for source in sources), "state.c"]
         run([*compiler, "-c", "-fno-common", "-fstack-usage", "-I", folder, *inputs], scratch)
         objects = sorted(scratch.glob("*.o"))
         if arm:

@@ -71,7 +71,8 @@ def halve(times: Indices) -> Indices:
     first, second, third = HALVING_TERMS
     part = times & 0xFFFF
     slope = first - ((second - (third * part >> 16)) * part >> 16)
-    return (CERTAIN - (slope * part >> 16)) >> np.minimum(times >> 16, 16)
+    halved: Indices = (CERTAIN - (slope * part >> 16)) >> np.minimum(times >> 16, 16)
+    return halved
 
 
 class Softmax:

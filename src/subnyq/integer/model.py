@@ -83,5 +83,5 @@ def score_int8(model: Model, cases: Sequence[Case]) -> dict[str, Any] | None:
     except SubnyqError:
         return None
     scores = score(integer, cases, level=integer.level_alone, reconstruct="none")
-    kept = {unit: scores[unit] for unit in ("windows", "records") if unit in scores}
+    kept = {unit: scores[unit] for unit in scores if unit in ("windows", "records")}
     return {"level": integer.level_alone, **kept}

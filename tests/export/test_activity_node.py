@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from support import GAITS, motion, motion_recording
+
+from subnyq.export.vectors import activity_script
+from subnyq.integer.arithmetic import INVALID
+from subnyq.integer.model import IntegerModel
+from subnyq.integer.samples import to_counts
+
+WINDOW = 128
+
+
+def outing():
+    return np.vstack([motion(gait, 26, seed) for seed in (0, 1) for gait in GAITS])
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [{}, {"budget_share": 0.06}, {"kind": "fixed"}],
+    ids=["give up a point", "a budget", "the top level"],
+)
+def test_the_c_node_plans_and_decides_as_the_reference(imu_activity, first_difference, goal):
+    model = imu_activity.changed(goal)
+    counts = to_counts(outing(), model.recipe.signal)
+    counts[5 * WINDOW - 1, 0] = INVALID
+    counts[9 * WINDOW : 11 * WINDOW] = 3
+    wild = np.random.default_rng(0).integers(-(2**31) + 1, 2**31, (8 * WINDOW, 6))
+    wild >>= np.arange(0, 16, 2).repeat(WINDOW)[:, None]
+    counts = np.vstack([wild, counts])
+    for channels in (None, [0, 1, 2]):
+        assert first_difference(model, activity_script(IntegerModel(model), counts, channels)) == 0
+
+
+def test_only_a_failed_read_or_a_still_burst_is_unreadable(imu_activity):
+    samples = motion("stroll")[: 5 * WINDOW].reshape(5, WINDOW, 6)
+    samples[1, -1, 0] = np.nan
+    samples[2, -2, 0] = samples[2, -1, 4] = np.nan  # skipped by the level
+    samples[3, WINDOW // 4 :] = samples[3, 0]
+    samples[4, -1, 0] = 1e9  # saturates
+    level = next(
+        at
+        for at, burst in enumerate(imu_activity.sensor.bursts)
+        if burst.stride > 1 and not burst.gyroscope_samples
+    )
+    readable = IntegerModel(imu_activity).sensor.measure(samples, level).readable
+    assert readable.tolist() == [True, False, True, False, True]
+
+
+@pytest.mark.parametrize("share", [0.04, 0.06])
+def test_the_integer_controller_keeps_its_budget_at_every_moment(imu_activity, share):
+    model = IntegerModel(imu_activity.changed({"budget_share": share}))
+    measurements = model.run(motion_recording(outing())).windows.measurements
+    spent = measurements.cumsum() / np.arange(1, len(measurements) + 1) / (6 * WINDOW)
+    assert spent.max() <= share
+    assert len(set(measurements[:-1])) > 1

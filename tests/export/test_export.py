@@ -1,0 +1,143 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import command, write_walkers
+
+import subnyq
+from subnyq.export import toolchain
+from subnyq.export.c import Library
+from subnyq.runtime.model import Model
+
+WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from subnyq.cli import main; main()"
+KILOBYTE = 1024
+
+
+def test_the_command_checks_and_sizes_the_c_without_torch(cortex_m4, compile_c, tmp_path):
+    arguments = "export", "ecg-af", "--to", "c", "-o", tmp_path / "c", "--set", "low=32"
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_TORCH, *arguments], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "reference on this machine and on an emulated Cortex-M4" in done.stdout
+    assert done.stdout.count("bytes of flash") == 2
+    assert "node->level = 1;" in (tmp_path / "c" / "snq_ecg_af_node.c").read_text()
+
+
+@pytest.mark.parametrize(("name", "flash", "ram"), [("ecg-af", 4, 20), ("imu-activity", 48, 8)])
+def test_a_node_fits_its_memory_with_no_heap_floats_or_globals(
+    cortex_m4, tmp_path, name, flash, ram
+):
+    library = Library(subnyq.load(name))
+    library.write(tmp_path)
+    size = toolchain.measure_size(tmp_path, library.name, "node", library.parts["node"], arm=True)
+    assert size.flash <= flash * KILOBYTE
+    assert size.state + size.stack <= ram * KILOBYTE
+
+    flags = *toolchain.STRICT, *toolchain.CORTEX_M4, "-Werror", "-nostdlib", "-r"
+    toolchain.run([f"{toolchain.ARM}gcc", *flags, *library.sources, "-o", "all.o"], tmp_path)
+    table = toolchain.run([f"{toolchain.ARM}nm", "all.o"], tmp_path)
+    symbols = [line.split()[-2:] for line in table.splitlines()]
+    assert {kind for kind, _ in symbols} <= set("TtRrU")  # code, constants, and imports
+    imports = {symbol for kind, symbol in symbols if kind == "U"}
+    assert imports <= {"memcpy", "memmove", "memset", "__aeabi_ldivmod"}
+
+
+def test_models_with_awkward_names_link_into_one_program(imu_activity, ecg_af, compile_c, tmp_path):
+    labels = ['say "hi"\\', "??/ */ %s\n", "läuft", "l uft", "1st", "Unreadable"]
+    recipe = imu_activity.recipe.changed({"name": '3 "arms" */ ü'})
+    awkward = Model(recipe, labels, imu_activity.weights, imu_activity.card)
+    libraries = [Library(awkward), Library(imu_activity, "wrist"), Library(ecg_af)]
+    for library in libraries:
+        library.write(tmp_path)
+    names = [library.name for library in libraries]
+    lines = [f'#include "{name}.h"' for name in names] + ["#include <stdio.h>", "int main(void) {"]
+    for name in names:
+        lines += [f"static {name}_test_t {name}; if ({name}_self_test(&{name})) return 1;"]
+    lines += [f'printf("%s|", {names[0]}_label_name({at}));' for at in range(len(labels))]
+    lines += [f'printf("%s", {names[0].upper()}_MODEL); }}']
+    (tmp_path / "all.c").write_text("\n".join(lines) + "\n")
+    sources = [source for library in libraries for source in library.sources]
+    output = toolchain.run([compile_c(tmp_path, "all.c", *sources)], tmp_path)
+    assert output.split("|") == [*labels, recipe.name]
+
+
+def test_cmake_builds_an_example_that_passes_its_self_test(imu_activity, compile_c, tmp_path):
+    if not shutil.which("cmake"):
+        pytest.skip("install cmake")
+    Library(imu_activity).write(tmp_path)
+    strict = " ".join([*toolchain.STRICT, "-Werror"])
+    toolchain.run(["cmake", "-B", "build", f"-DCMAKE_C_FLAGS={strict}"], tmp_path)
+    toolchain.run(["cmake", "--build", "build"], tmp_path)
+    output = toolchain.run([tmp_path / "build" / "snq_imu_activity_example"], tmp_path)
+    assert "the self-test passed" in output
+    assert "window 4: " in output
+
+
+def test_c_that_fails_its_check_leaves_no_folder(imu_activity, compile_c, tmp_path, monkeypatch):
+    monkeypatch.setattr("subnyq.integer.layers.rescale", lambda sums, by: sums * by >> 32)
+    with pytest.raises(subnyq.SubnyqError, match="the self-test failed at step"):
+        subnyq.export.to_c(imu_activity, tmp_path / "c")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_export_replaces_an_earlier_one_but_never_the_users_files(
+    imu_activity, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(toolchain, "self_test", lambda *_: "")
+    monkeypatch.setattr(toolchain, "describe_size", lambda *_: "")
+    for write, own in (subnyq.export.to_c, "main.c"), (subnyq.export.to_onnx, "run.py"):
+        (tmp_path / own).write_text("mine")
+        with pytest.raises(subnyq.SubnyqError, match=f"{own}: is in the way"):
+            write(imu_activity, tmp_path)
+        assert (tmp_path / own).read_text() == "mine"
+        assert write(imu_activity, tmp_path / "new") == write(imu_activity, tmp_path / "new")
+
+
+def test_without_a_compiler_the_c_is_written_and_said_to_be_unchecked(
+    imu_activity, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("CC", raising=False)
+    facts = subnyq.export.to_c(imu_activity, tmp_path / "c")
+    assert facts["self-test"].startswith("not run")
+    assert (tmp_path / "c" / facts["header"]).is_file()
+
+
+def test_training_stores_the_int8_score_that_export_prints(tmp_path):
+    pytest.importorskip("torch")
+    manifest = write_walkers(tmp_path, "acc_x (g),acc_y (g),acc_z (g)", [0, 1, 2])
+    sizes = {"classifier.updates": 40, "classifier.width": 10, "classifier.memory": 3}
+    model = subnyq.train("imu-activity", manifest, settings=sizes)
+    scores = model.card.validation
+    assert scores["int8"]["windows"]["count"] == scores["windows"]["count"]
+    facts = subnyq.export.to_c(model, tmp_path / "c")
+    assert f"accuracy {scores['int8']['windows']['accuracy']:.1%}" in facts["int8 validation"]
+
+
+@pytest.mark.parametrize(
+    ("writer", "message"), [("to_c", "the bernoulli sensor"), ("to_onnx", "dictionary classifier")]
+)
+def test_a_model_that_cannot_be_exported_is_told_the_part(tscar, tmp_path, writer, message):
+    with pytest.raises(subnyq.SubnyqError, match=message):
+        getattr(subnyq.export, writer)(tscar, tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+def test_hardware_settings_are_refused_for_other_targets(tmp_path):
+    done = command("export", "ecg-af", "--to", "c", "-o", tmp_path, "--set", "hardware.lanes=4")
+    assert done.returncode == 2
+    assert "hardware.lanes: is for --to verilog" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["ecg-af", "imu-activity"])
+def test_onnx_runs_on_its_runtime_alone(tmp_path, name):
+    model = subnyq.load(name)
+    networks = subnyq.export.to_onnx(model, tmp_path)["networks"]
+    alone = "import runpy, sys; sys.modules['subnyq'] = None; runpy.run_path('run.py')"
+    output = toolchain.run([sys.executable, "-c", alone], tmp_path)
+    assert all(text in output for text in (*networks, *model.classes))
+    facts = json.loads((tmp_path / "model.json").read_text())
+    assert [each["name"] for each in facts["levels"]] == model.describe()["levels"]
