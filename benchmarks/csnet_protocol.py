@@ -102,7 +102,7 @@ class Codec:
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sensors", nargs="+", choices=SENSORS, default=list(SENSORS))
-    parser.add_argument("--updates", type=int, default=8000)
+    parser.add_argument("--updates", type=int, default=4000)
     parser.add_argument("--validate", action="store_true", help="score six training records")
     options = parser.parse_args()
     records = {entry.path.stem: entry.read() for entry in open_data("mitdb").entries}

@@ -1,6 +1,7 @@
 """Simulated data and small helpers that several test files use."""
 
 import csv
+import os
 import subprocess
 import sys
 from functools import cache
@@ -93,3 +94,9 @@ def write_walkers(folder, header, columns, rate_hz=50, people=7):
             split = "train" if person < people - 2 else "test"
             rows.append({"path": name, "subject": person, "label": gait, "split": split})
     return write_manifest(folder / "manifest.csv", rows)
+
+
+def die_on_three(numbers):
+    if 3 in numbers:
+        os._exit(1)
+    return list(numbers)

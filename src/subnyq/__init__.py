@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 from subnyq.errors import SubnyqError
 
 if TYPE_CHECKING:
-    from subnyq import sparse
+    from subnyq import export, sparse
     from subnyq.evaluation.evaluate import evaluate
     from subnyq.io import Recording, read, simulate_ecg
-    from subnyq.runtime.demo import demo
+    from subnyq.report.demo import demo
+    from subnyq.report.fleet import run
+    from subnyq.report.scores import report_scores
     from subnyq.runtime.info import info
     from subnyq.runtime.model import Model, load
     from subnyq.runtime.result import Result
@@ -22,9 +24,12 @@ __all__ = [
     "SubnyqError",
     "demo",
     "evaluate",
+    "export",
     "info",
     "load",
     "read",
+    "report_scores",
+    "run",
     "simulate_ecg",
     "sparse",
     "train",
@@ -34,11 +39,13 @@ _HOMES = {
     "Model": "runtime.model",
     "Recording": "io",
     "Result": "runtime.result",
-    "demo": "runtime.demo",
+    "demo": "report.demo",
     "evaluate": "evaluation.evaluate",
     "info": "runtime.info",
     "load": "runtime.model",
     "read": "io",
+    "report_scores": "report.scores",
+    "run": "report.fleet",
     "simulate_ecg": "io",
     "train": "training.train",
 }
@@ -46,8 +53,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> object:
     """Import a name on first use, so that `subnyq --help` starts at once."""
-    if name == "sparse":
-        return import_module("subnyq.sparse")
+    if name in ("export", "sparse"):
+        return import_module(f"subnyq.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'subnyq' has no attribute {name!r}")
     return getattr(import_module(f"subnyq.{_HOMES[name]}"), name)

@@ -70,7 +70,7 @@ def study(tmp_path):
     write(tmp_path / "a" / "phone" / "gyro.csv", GYRO)
     for name in ("out/b/windows.csv", "out/index.csv", ".hidden.csv", "z.txt"):
         write(tmp_path / name, ACC)
-    for name in ("out/b/summary.json", "out/b/reconstructed.hea", "c.snq", "empty.csv", "x.png"):
+    for name in ("out/b/.subnyq.json", "out/b/reconstructed.hea", "c.snq", "empty.csv", "x.png"):
         (tmp_path / name).touch()
     (tmp_path / "manifest.csv").write_text("Path;Subject\nb.hea;1\n")
     (tmp_path / "labels.csv").write_text("b,AF\nlong,AF\n")

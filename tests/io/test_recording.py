@@ -41,6 +41,7 @@ def test_the_description_is_json_and_its_means_skip_invalid_samples():
     samples = [[1, np.nan], [np.nan, np.nan], [3, np.nan]]
     recording = Recording.from_array(samples, rate_hz=2, unit="mV", channels=["a", "b"])
     assert json.loads(json.dumps(recording.describe(), allow_nan=False)) == {
+        "notes": [],
         "duration_s": 1.5,
         "channels": [
             {"name": "a", "unit": "mV", "rate_hz": 2, "mean": 2},

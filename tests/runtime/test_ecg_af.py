@@ -7,7 +7,7 @@ from support import AF_S, ecg, recording
 
 import subnyq
 from subnyq.evaluation.metrics import prd
-from subnyq.runtime.demo import AF_S as DEMO_AF_S
+from subnyq.report.demo import AF_S as DEMO_AF_S
 
 
 def af_episodes(result):

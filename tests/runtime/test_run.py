@@ -3,6 +3,7 @@
 import csv
 import json
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -35,7 +36,7 @@ def test_only_flagged_windows_are_reconstructed(model):
     assert flagged.any()
     np.testing.assert_array_equal(result.windows.reconstructed, flagged)
     np.testing.assert_array_equal(np.isfinite(result.waveform()).reshape(300, -1).all(1), flagged)
-    assert not model.run(recording(ecg()), reconstruct="none").waveforms
+    assert np.isnan(model.run(recording(ecg()), reconstruct="none").waveform()).all()
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1, 0), (0.2, -3), (8, 250)])
@@ -79,8 +80,9 @@ def test_pushing_chunks_of_any_size_gives_the_results_of_a_whole_run(model, size
     live = Update.join([*updates, monitor.finish()])
     assert_same_windows(live.labels, whole.windows)
     assert_same_windows(live.windows, whole.windows)
-    joined = [np.concatenate([each.samples for each in run.waveforms]) for run in (live, whole)]
-    np.testing.assert_array_equal(*joined)
+    np.testing.assert_array_equal(
+        replace(whole, stored=live.waveforms).waveform(), whole.waveform()
+    )
 
 
 def test_a_monitor_runs_in_constant_memory(model):
@@ -112,7 +114,9 @@ def test_the_folder_holds_what_the_run_found(model, tmp_path):
     assert summary == result.summary
     assert summary["measurements"] == sum(int(row["measurements"]) for row in rows)
     stored = subnyq.read(tmp_path / "reconstructed")
-    assert [(each.rate_hz, each.unit) for each in stored.channels] == [(result.rate_hz, "mV")]
+    assert [(each.rate_hz, each.unit) for each in stored.channels] == [
+        (result.channel.rate_hz, "mV")
+    ]
     np.testing.assert_allclose(
-        stored.samples([0], result.rate_hz)[:, 0], result.waveform(), atol=1e-3
+        stored.samples([0], result.channel.rate_hz)[:, 0], result.waveform(), atol=1e-3
     )

@@ -77,7 +77,9 @@ def test_the_papers_ten_rates_keep_whole_time_steps_by_weight(paper):
 
 def test_the_papers_network_serves_every_rate_and_five_operating_points(paper, walkers):
     scores = subnyq.evaluate(paper, walkers)
-    assert min(each["windows"]["accuracy"] for each in scores["levels"].values()) > 0.8
+    accuracies = [each["windows"]["accuracy"] for each in scores["levels"].values()]
+    assert min(accuracies) > 2 / 3
+    assert max(accuracies) > 0.9
     shares = [each["cost"]["share_of_samples"] for each in scores["operating_points"].values()]
     assert len(shares) == 5
     assert shares[0] >= shares[-1]

@@ -12,10 +12,10 @@ pytest.importorskip("torch", reason="training networks needs the train extra")
 
 SMALL = {
     "classifier.width": 24,
-    "classifier.updates": 250,
+    "classifier.updates": 200,
     "classifier.learning_rate": 0.01,
     "decoder.width": 16,
-    "decoder.updates": 150,
+    "decoder.updates": 100,
 }
 
 

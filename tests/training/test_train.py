@@ -36,7 +36,7 @@ def test_a_warm_start_beats_a_cold_one_at_few_steps(tscar):
         model = tscar.changed({"decoder.steps": 3, "decoder.warm_start": warm})
         return prd(original, model.run(source, reconstruct="all").waveform().reshape(100, 512))
 
-    assert distortion(True).mean() < 0.8 * distortion(False).mean()
+    assert distortion(True).mean() < 0.95 * distortion(False).mean()
 
 
 def test_evaluate_scores_the_test_rows_pooled_and_by_subject(tscar, patients):

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import subnyq
 from subnyq.cli import data as data_commands
 from subnyq.cli import printing
+from subnyq.cli.export import export
 from subnyq.cli.options import (
     AsJson,
     Assignments,
@@ -23,6 +24,7 @@ from subnyq.cli.options import (
     parse_settings,
 )
 from subnyq.cli.scores import show_scores, show_validation
+from subnyq.formatting import clock
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(data_commands.app, name="data")
@@ -40,24 +42,29 @@ def demo(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR")] = Path("subnyq-demo"),
 ) -> None:
     """Find an AF episode in a simulated ECG."""
-    from subnyq.runtime.demo import AF_S, DURATION_S
+    from subnyq.report.demo import AF_S, DURATION_S
 
-    start, end, length = map(printing.clock, (*AF_S, DURATION_S))
+    start, end, length = map(clock, (*AF_S, DURATION_S))
     printing.say(f"A simulated ECG, not a person's: {length} long, with AF from {start} to {end}.")
     result = subnyq.demo(output / "simulated")
     printing.show_summary("simulated", result.summary, output / "simulated")
     printing.show_episodes(result.episodes)
+    printing.say(f"Open {output / 'simulated' / 'report.html'}")
 
 
 @app.command()
 def run(
     model: ModelName,
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings or streams.")],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")],
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="Gets a folder an input.")
     ],
     level: Level = None,
     reconstruct: Annotated[Reconstruct, Option(help="Which windows.")] = Reconstruct.flagged,
+    no_report: Annotated[bool, Option("--no-report", help="Leave out report.html.")] = False,
+    edf: Annotated[bool, Option("--edf", help="Also write each stretch as EDF+.")] = False,
+    jobs: Annotated[int, Option(metavar="N", help="Local processes.")] = 1,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask cluster.")] = None,
     assignments: Assignments = None,
     device: Device = None,
     channel: Channel = None,
@@ -65,30 +72,30 @@ def run(
     unit: Unit = None,
 ) -> None:
     """Label recordings, and reconstruct what is flagged."""
-    from subnyq.runtime.batch import run_batch
-
     loaded = subnyq.load(model).changed(parse_settings(assignments), device)
-    failures = total = 0
     with printing.progress_bars() as progress:
-        for item in run_batch(
+        items = subnyq.run(
             loaded,
             inputs,
             output,
             level=level,
             reconstruct=reconstruct.value,
-            progress=progress,
+            report=not no_report,
+            edf=edf,
+            jobs=jobs,
+            scheduler=scheduler,
             channel=channel,
             rate=rate,
             unit=unit,
-        ):
-            total += 1
-            if item.summary:
-                printing.show_summary(str(item.path), item.summary, item.folder)
-            else:
-                failures += 1
-                printing.complain(str(item.error))
-    if failures:
-        raise typer.Exit(2 if failures == total else 1)
+            progress=progress,
+            on_item=printing.show_item,
+        )
+    failed = sum(item.error is not None for item in items)
+    if len(items) > 1:
+        index = output / "index.html"
+        printing.say(f"A batch of {len(items):,} recordings, of which {failed:,} failed: {index}")
+    if failed:
+        raise typer.Exit(1 if len(items) > 1 else 2)
 
 
 @app.command()
@@ -145,6 +152,7 @@ def evaluate(
     data: Data,
     level: Level = None,
     as_json: AsJson = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page.")] = None,
     assignments: Assignments = None,
     device: Device = None,
     channel: Channel = None,
@@ -157,8 +165,14 @@ def evaluate(
     loaded = subnyq.load(model).changed(parse_settings(assignments), device)
     data_sets = open_all(data, channel=channel, rate=rate, unit=unit)
     with printing.progress_bars() as progress:
-        scores = subnyq.evaluate(loaded, data_sets, level=level, progress=progress)
+        sweep = True if report else None
+        scores = subnyq.evaluate(loaded, data_sets, level=level, sweep=sweep, progress=progress)
     (printing.show_json if as_json else show_scores)(scores)
+    if report:
+        subnyq.report_scores(report, loaded, data_sets, scores)
+
+
+app.command()(export)
 
 
 @app.command()

@@ -12,9 +12,11 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemaini
 from rich.progress import Progress as Bars
 from rich.table import Table
 
+from subnyq.formatting import clock, percent
 from subnyq.progress import Progress
 
 if TYPE_CHECKING:
+    from subnyq.runtime.batch import Item
     from subnyq.runtime.tables import Episodes
 
 out = Console(markup=False, highlight=False, emoji=False)
@@ -22,7 +24,7 @@ errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def say(text: str) -> None:
-    print(text, flush=True)
+    out.out(text)
 
 
 def complain(message: str) -> None:
@@ -31,16 +33,6 @@ def complain(message: str) -> None:
 
 def show_json(facts: Mapping[str, Any]) -> None:
     say(json.dumps(facts, indent=2))
-
-
-def clock(seconds: float) -> str:
-    minutes, second = divmod(round(seconds), 60)
-    hours, minute = divmod(minutes, 60)
-    return f"{hours}:{minute:02}:{second:02}"
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
 
 
 @contextmanager
@@ -75,7 +67,9 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     out.print(table, width=None if out.is_terminal else 160, crop=False)
 
 
-def show_summary(name: str, summary: Mapping[str, Any], written: Path) -> None:
+def show_summary(
+    name: str, summary: Mapping[str, Any], written: Path, reused: bool = False
+) -> None:
     times = [
         f"{label} {clock(time)}" for label, time in summary["seconds_by_label"].items() if time
     ]
@@ -91,7 +85,18 @@ def show_summary(name: str, summary: Mapping[str, Any], written: Path) -> None:
         lines.append(f"  reconstructed {clock(summary['reconstructed_s'])}{coarse}")
     if faults := [f"{count} {fault}" for fault, count in summary["frames"].items() if count]:
         lines.append(f"  frames: {', '.join(faults)}")
-    say("\n".join([*lines, f"  wrote {written}"]))
+    lines += [f"  note: {note}" for note in summary["notes"]]
+    say("\n".join([*lines, f"  {'kept' if reused else 'wrote'} {written}"]))
+
+
+def show_item(item: "Item") -> None:
+    if item.summary:
+        name = (
+            f"{item.path} (its files are one recording)" if item.path.is_dir() else str(item.path)
+        )
+        show_summary(name, item.summary, item.folder, item.reused)
+    else:
+        complain(str(item.error))
 
 
 def show_episodes(episodes: "Episodes") -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from subnyq.cli.printing import percent, say, show_table
+from subnyq.cli.printing import say, show_table
+from subnyq.formatting import percent
 
 Scores = Mapping[str, Any]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from subnyq.errors import SubnyqError
 from subnyq.io.cells import SEPARATORS, open_text
+from subnyq.io.files import STAMP
 from subnyq.io.folders import listing, sensor_tables
 from subnyq.io.manifest import find_header
 from subnyq.io.options import Options
@@ -17,7 +18,6 @@ from subnyq.io.text_reader import TEXT_SUFFIXES
 from subnyq.io.wfdb_reader import segment_headers
 
 _HEAD_CHARACTERS = 1 << 13
-_RESULT_FILES = ("summary.json", "windows.csv")
 _INDEX_FILES = ("index.csv", "index.html")
 
 
@@ -53,7 +53,7 @@ def _record(path: Path) -> Path:
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    if not _is_new(folder, seen) or all((folder / name).is_file() for name in _RESULT_FILES):
+    if not _is_new(folder, seen) or (folder / STAMP).is_file():
         return
     if folder.name == "meta" and (folder / "device.csv").is_file():  # phyphox describes the phone.
         return

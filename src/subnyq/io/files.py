@@ -2,12 +2,16 @@
 
 import secrets
 import shutil
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from os import PathLike
+from os import PathLike, fsencode
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
+
+STAMP = ".subnyq.json"
+"""Marks a folder of results. The name sorts first, so it arrives first and leaves last."""
 
 
 @contextmanager
@@ -18,7 +22,7 @@ def atomic_file(path: str | PathLike[str]) -> Iterator[Path]:
         if target.exists() and not target.is_file():
             raise SubnyqError(f"{target}: is a folder or a device. Give the name of a file.")
         destination = target.resolve()  # Write through a link, and don't replace it.
-        with _scratch_folder(destination.parent) as scratch:
+        with _scratch_folder(destination.parent, target.name) as scratch:
             yield scratch / target.name
             (scratch / target.name).replace(destination)
 
@@ -35,7 +39,7 @@ def atomic_folder(path: str | PathLike[str], names: Collection[str] = ()) -> Ite
         if target.exists() and not target.is_dir():
             raise SubnyqError(f"{target}: is a file. Give a folder, or move the file away.")
         # Renaming works only within one file system, and `target` may be the root of its own.
-        with _scratch_folder(target if target.exists() else target.parent) as scratch:
+        with _scratch_folder(target if target.exists() else target.parent, target.name) as scratch:
             new, old = scratch / "new", scratch / "old"
             new.mkdir()
             yield new
@@ -44,6 +48,18 @@ def atomic_folder(path: str | PathLike[str], names: Collection[str] = ()) -> Ite
                 _exchange(target, new, old, names)
             else:
                 new.rename(target)
+
+
+def clear_leftovers(parent: Path, names: Collection[str]) -> None:
+    """Remove the scratch folders that a killed writer of these names left in `parent`."""
+    prefixes = set(map(_prefix, names))
+    for scratch in parent.glob(".subnyq-*.partial"):
+        if scratch.name.rpartition("-")[0] in prefixes:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _prefix(name: str) -> str:
+    return f".subnyq-{zlib.crc32(fsencode(name)):08x}"
 
 
 def _exchange(target: Path, new: Path, old: Path, names: Collection[str]) -> None:
@@ -73,10 +89,10 @@ def _exchange(target: Path, new: Path, old: Path, names: Collection[str]) -> Non
 
 
 @contextmanager
-def _scratch_folder(parent: Path) -> Iterator[Path]:
+def _scratch_folder(parent: Path, name: str) -> Iterator[Path]:
     """A hidden folder in `parent`. Parents made for its sake go again if nothing came of it."""
     made = [folder for folder in (parent, *parent.parents) if not folder.exists()]
-    scratch = parent / f".subnyq-{secrets.token_hex(6)}.partial"
+    scratch = parent / f"{_prefix(name)}-{secrets.token_hex(6)}.partial"
     scratch.mkdir(parents=True)
     try:
         yield scratch

@@ -142,6 +142,7 @@ class Recording:
                 counts[index] += len(valid)
         return {
             "duration_s": self.duration_s,
+            "notes": list(self.notes),
             "channels": [
                 {**vars(channel), "mean": float(total / count) if count else None}
                 for channel, total, count in zip(self.channels, sums, counts, strict=True)

@@ -54,7 +54,7 @@ def is_stream(path: Path) -> bool:
 
 def read_header(path: Path) -> StreamHeader:
     if not path.is_file():
-        raise SubnyqError("no such file; check the path")
+        raise SubnyqError("No such file; check the path")
     with path.open("rb") as file:
         return StreamHeader.unpack(file.read(LONGEST_HEADER))[0]
 

@@ -1,55 +1,165 @@
-"""Runs many inputs, each into a folder of its own."""
+"""Runs many inputs, each into a folder of its own, and carries on where an earlier run stopped."""
 
+import hashlib
+import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from subnyq.errors import SubnyqError
 from subnyq.io import read
+from subnyq.io.files import clear_leftovers
 from subnyq.io.stream import is_stream
+from subnyq.io.text_reader import stem
 from subnyq.progress import Progress, no_progress
+from subnyq.runtime.folder import Origin, is_current, read_stamp
 from subnyq.runtime.gateway import Reconstruct
-from subnyq.runtime.model import Model
+from subnyq.runtime.model import Model, Writer
 from subnyq.runtime.pipeline import LevelName
+from subnyq.runtime.workers import share_out
+
+RESERVED = ("index.csv", "index.html")
+LARGEST_TASK = 32  # inputs
 
 
 class Item(NamedTuple):
-    """How one input of a batch went."""
+    """One input of a batch, and how it went."""
 
     path: Path
     folder: Path
-    summary: dict[str, Any] | None
+    summary: dict[str, Any] | None = None
     error: str | None = None
+    reused: bool = False  # an earlier run had already made this very result
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is done to every input."""
+
+    model: Model
+    level: LevelName | None = None
+    reconstruct: Reconstruct = "flagged"
+    reading: dict[str, Any] = field(default_factory=dict)
+    writers: tuple[Writer, ...] = ()
+
+    def identity(self) -> str:
+        writers = [writer.__name__ for writer in self.writers]
+        model = self.model.key, self.model.recipe.model_dump_json()
+        return _hash(
+            version("subnyq"), model, str(self.level), self.reconstruct, self.reading, writers
+        )
 
 
 def run_batch(
-    model: Model,
+    plan: Plan,
     inputs: Sequence[Path],
     folder: Path,
     *,
-    level: LevelName | None = None,
-    reconstruct: Reconstruct = "flagged",
+    jobs: int = 1,
+    scheduler: str | None = None,
     progress: Progress = no_progress,
-    **reading: Any,
 ) -> Iterator[Item]:
-    """Yield each input's outcome. One bad input never stops the rest."""
-    model.controller(level)
-    taken: set[str] = set()
-    for path in dict.fromkeys(inputs):
-        name, copy = path.stem, 1
-        while name.casefold() in taken:
-            copy += 1
-            name = f"{path.stem}-{copy}"
+    """Yield each input's outcome as it comes. One bad input never stops the rest."""
+    plan.model.gateway(level=plan.level, reconstruct=plan.reconstruct)  # fail once, and early
+    items, identity = _place(inputs, folder), plan.identity()
+    clear_leftovers(folder, {item.folder.name for item in items})
+    outcomes: Iterator[Item]
+    if scheduler is None and (jobs == 1 or len(items) == 1):
+        within = progress if len(items) == 1 else no_progress
+        outcomes = (_run_one(plan, identity, item, within) for item in items)
+    else:
+        size = max(1, min(LARGEST_TASK, len(items) // (16 * jobs)))
+        work = partial(_run_some, plan, identity, Path.cwd())
+        outcomes = share_out(work, items, size, _crashed, jobs=jobs, scheduler=scheduler)
+    for done, item in enumerate(outcomes, 1):
+        progress("Recordings", done / len(items))
+        yield item
+
+
+def _place(inputs: Sequence[Path], folder: Path) -> list[Item]:
+    """Give each input the folder that it had before, or else the first free one of its name."""
+    earlier = sorted(folder.iterdir()) if folder.is_dir() else []
+    owners = {each.name: read_stamp(each)[0].source for each in earlier}
+    own = {source: name for name, source in owners.items() if source}
+    taken = {name.casefold() for name in (*RESERVED, *own.values())}
+    # A result never goes into a folder that is itself an input.
+    taken |= {path.name.casefold() for path in inputs if path.is_dir() and path.name in owners}
+    copies: Counter[str] = Counter()
+    items = []
+    for path in inputs:
+        name = own.get(_source(path))
+        base = path.resolve().name if path.is_dir() else stem(path)
+        while name is None:
+            copies[base] += 1
+            candidate = base if copies[base] == 1 else f"{base}-{copies[base]}"
+            if candidate.strip(".") and candidate.casefold() not in taken:
+                name = candidate
         taken.add(name.casefold())
-        try:
-            source = path if is_stream(path) else read(path, **reading)
-            result = model.run(
-                source,
-                level=level,
-                reconstruct=reconstruct,
-                folder=folder / name,
-                progress=progress,
-            )
-            yield Item(path, folder / name, result.summary)
-        except SubnyqError as error:
-            yield Item(path, folder / name, None, str(error))
+        items.append(Item(path, folder / name))
+    return items
+
+
+_plans: dict[str, Plan] = {}
+"""A worker's last plan, so that its networks are loaded once."""
+
+
+def _run_some(plan: Plan, identity: str, home: Path, items: Sequence[Item]) -> list[Item]:
+    """Run in a worker, whose working folder may be another than `home`."""
+    known = _plans.get(identity, plan)
+    _plans.clear()
+    _plans[identity] = known
+    away = home != Path.cwd()
+    return [
+        _run_one(
+            known, identity, Item(home / path, home / folder) if away else Item(path, folder)
+        )._replace(path=path, folder=folder)
+        for path, folder, *_ in items
+    ]
+
+
+def _run_one(plan: Plan, identity: str, item: Item, progress: Progress = no_progress) -> Item:
+    path, folder = item.path, item.folder
+    try:
+        recording = None if is_stream(path) else read(path, **plan.reading)
+        stats = [file.stat() for file in (recording.files if recording else [path])]
+        state = _hash(
+            identity, [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+        )
+        origin = Origin(_source(path), state)
+        if is_current(folder, origin):
+            summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+            return item._replace(summary=summary, reused=True)
+        if folder.is_dir():
+            clear_leftovers(folder, {folder.name})
+        result = plan.model.run(
+            recording or path,
+            level=plan.level,
+            reconstruct=plan.reconstruct,
+            folder=folder,
+            writers=plan.writers,
+            origin=origin,
+            progress=progress,
+        )
+        return item._replace(summary=result.summary)
+    except SubnyqError as error:
+        return item._replace(error=str(error))
+    except OSError as error:
+        return item._replace(error=f"{path}: {error.strerror or error}; check the path")
+    except Exception as error:
+        return item._replace(error=f"{path}: subnyq failed on this input with {error!r}")
+
+
+def _crashed(item: Item) -> Item:
+    return item._replace(error=f"{item.path}: its worker died; try it alone, with more memory")
+
+
+def _source(path: Path) -> str:
+    return _hash(str(path.resolve()))
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

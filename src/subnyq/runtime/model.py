@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -12,22 +12,25 @@ from pydantic import BaseModel
 from subnyq.errors import SubnyqError, naming
 from subnyq.io import Recording, read
 from subnyq.io.archive import MALFORMED, Arrays, damaged, read_archive, write_archive
-from subnyq.io.files import atomic_file, atomic_folder
+from subnyq.io.files import atomic_file
 from subnyq.io.stream import is_stream, read_pieces
 from subnyq.progress import Progress, no_progress
 from subnyq.runtime.feed import Feed, connect
+from subnyq.runtime.folder import Origin, result_folder
 from subnyq.runtime.gateway import Gateway, Reconstruct
 from subnyq.runtime.monitor import Monitor
 from subnyq.runtime.node import Node
 from subnyq.runtime.pipeline import LevelName, Pipeline
 from subnyq.runtime.plausibility import Plausibility
 from subnyq.runtime.recipe import Recipe, find_shipped, parse_recipe
-from subnyq.runtime.result import FILES, Result, collect
+from subnyq.runtime.result import Result, collect
 from subnyq.runtime.tables import Update
 from subnyq.stages.settings import Weights
 
 ADJUSTABLE = ("controller.*", "device.*", "link.frame_bytes", "decoder.steps", "decoder.warm_start")
 """The settings that can change after training."""
+
+Writer = Callable[[Pipeline, Result, Path], None]
 
 
 class Card(BaseModel, defer_build=True):
@@ -46,6 +49,10 @@ class Model(Pipeline):
         super().__init__(recipe, classes, weights)
         self.card = card
 
+    def __reduce__(self) -> tuple[type["Model"], tuple[object, ...]]:
+        """Leave the built stages behind on the way to a worker."""
+        return Model, (self.recipe, self.classes, self.weights, self.card)
+
     def run(
         self,
         source: Recording | str | Path,
@@ -53,23 +60,30 @@ class Model(Pipeline):
         level: LevelName | None = None,
         reconstruct: Reconstruct = "flagged",
         folder: str | Path | None = None,
+        writers: Sequence[Writer] = (),
+        origin: Origin | None = None,
         progress: Progress = no_progress,
     ) -> Result:
         """Run a recording or a `.snq` stream.
 
         With `folder`, the result's files are written there, whole or not at all, and the
-        waveforms are not kept in memory.
+        waveforms are not kept in memory. `writers` add files of their own to it.
         """
         gateway = self.gateway(level=level, reconstruct=reconstruct)
-        if not isinstance(source, Recording) and is_stream(Path(source)):
-            name, start, updates = source, None, _replay(Path(source), gateway)
+        if not isinstance(source, Recording):
+            source = Path(source) if is_stream(Path(source)) else read(source)
+        if isinstance(source, Path):
+            name, updates = str(source), _replay(source, gateway)
         else:
-            recording = source if isinstance(source, Recording) else read(source)
-            name, start = recording.path or recording.name, recording.start
-            updates = self._sense(recording, gateway, level, progress)
-        place = nullcontext() if folder is None else atomic_folder(Path(folder), FILES)
-        with place as scratch, naming(name):
-            return collect(self, gateway, updates, scratch, start)
+            name, updates = source.origin, self._sense(source, gateway, level, progress)
+        if folder is None:
+            with naming(name):
+                return collect(self, gateway, updates, source)
+        with result_folder(Path(folder), origin or Origin()) as scratch, naming(name):
+            result = collect(self, gateway, updates, source, scratch)
+            for write in writers:
+                write(self, result, scratch)
+        return replace(result, stored=Path(folder))
 
     def encode(
         self,
@@ -86,10 +100,10 @@ class Model(Pipeline):
         with (
             atomic_file(Path(path)) as scratch,
             scratch.open("wb") as file,
-            naming(recording.path or recording.name),
+            naming(recording.origin),
         ):
             updates = self._sense(recording, gateway, level, progress, file.write)
-            return collect(self, gateway, updates)
+            return collect(self, gateway, updates, recording)
 
     def monitor(
         self,

@@ -2,9 +2,10 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +13,27 @@ import numpy as np
 
 from subnyq.arrays import Floats
 from subnyq.columns import Columns, runs
-from subnyq.io import Channel, Span, WaveformWriter
+from subnyq.io import Channel, Recording, Span, WaveformWriter, read
 from subnyq.runtime.gateway import Gateway
 from subnyq.runtime.pipeline import Pipeline
 from subnyq.runtime.tables import Episodes, Stretch, Update, Windows
 
 WAVEFORM = "reconstructed"
-FILES = frozenset(
-    {"windows.csv", "episodes.csv", "summary.json"}
-    | {f"{WAVEFORM}.{suffix}" for suffix in ("hea", "dat", "atr")}
-)
 
 
 @dataclass(frozen=True)
 class Result:
+    name: str
+    start: datetime | None
     windows: Windows
     episodes: Episodes
     summary: dict[str, Any]
-    waveforms: list[Stretch]
-    """Empty if the run wrote a folder: they went straight to disk."""
-    rate_hz: float
     totals: dict[str, float]
     """The run's costs, in a form that adds up over runs."""
+    channel: Channel
+    """What was reconstructed, at the model's rate."""
+    stored: list[Stretch] | Path
+    """The waveforms, or the folder that they went straight to."""
 
     @property
     def verdict(self) -> str:
@@ -41,52 +41,76 @@ class Result:
 
     def waveform(self) -> Floats:
         """Return the reconstruction on the input's time axis, NaN where there is none."""
-        samples = np.full(self.length, np.nan, np.float32)
-        for start, stretch in self.waveforms:
-            samples[start : start + len(stretch)] = stretch
-        return samples
+        return next(self.excerpts([(0, self.summary["duration_s"])]))
 
-    @property
-    def length(self) -> int:
-        """The recording's length in samples at the model's rate."""
-        return round(float(self.windows.end_s[-1]) * self.rate_hz)
+    def excerpts(self, spans_s: Iterable[tuple[float, float]]) -> Iterator[Floats]:
+        """Yield parts of `waveform`, for spans in time order, without holding the whole."""
+        stretches = self._stretches()
+        current = None
+        for span_s in spans_s:
+            first, stop = (round(time_s * self.channel.rate_hz) for time_s in span_s)
+            excerpt = np.full(stop - first, np.nan, np.float32)
+            while (current := current or next(stretches, None)) and current.start < stop:
+                end = current.start + len(current.samples)
+                low, high = max(first, current.start), min(stop, end)
+                if low < high:
+                    part = current.samples[low - current.start : high - current.start]
+                    excerpt[low - first : high - first] = part
+                if end > stop:
+                    break
+                current = None
+            yield excerpt
+
+    def _stretches(self) -> Iterator[Stretch]:
+        if not isinstance(self.stored, Path):
+            yield from self.stored
+        elif self.windows.reconstructed.any():
+            start = 0
+            for block in read(self.stored / WAVEFORM).blocks([0], self.channel.rate_hz):
+                yield Stretch(start, block[:, 0])
+                start += len(block)
 
 
 def collect(
     pipeline: Pipeline,
     gateway: Gateway,
     updates: Iterable[Update],
+    source: Recording | Path = Path(),
     folder: Path | None = None,
-    start: datetime | None = None,
 ) -> Result:
     """Drive a run to its end. With `folder`, waveforms are written as they come."""
     signal = pipeline.recipe.signal
-    waveforms: list[Stretch] = []
-    keep: Callable[[int, Floats], object] = lambda *stretch: waveforms.append(Stretch(*stretch))  # noqa: E731
+    recording = source if isinstance(source, Recording) else None
+    start = recording.start if recording else None
+    pending = iter(updates)
+    first = next(pending)  # by now the header has come, which names the lead
+    name, unit = next(iter(signal.channels.items()))
+    channel = Channel((gateway.header and gateway.header.lead) or name, unit, signal.rate_hz)
     writer = None
-    tables = []
-    for update in updates:
-        if folder and pipeline.recipe.decoder and not writer:
-            ((name, unit),) = signal.channels.items()
-            lead = (gateway.header and gateway.header.lead) or name
-            writer = WaveformWriter(folder, WAVEFORM, [Channel(lead, unit, signal.rate_hz)], start)
-            keep = writer.write
+    if folder and pipeline.recipe.decoder:
+        writer = WaveformWriter(folder, WAVEFORM, [channel], start)
+    tables, waveforms = [], []
+    for update in chain([first], pending):
         tables.append(update.windows)
-        for first, samples in update.waveforms:
-            keep(first, samples)
+        for stretch in update.waveforms:
+            if writer:
+                writer.write(*stretch)
+            else:
+                waveforms.append(stretch)
     windows = Windows.join(tables)
     episodes = Episodes.of(windows)
     totals = pipeline.costs.totals(gateway.sensed, gateway.bytes_up + gateway.bytes_down)
     summary = _summarise(pipeline, gateway, windows, episodes, totals)
-    result = Result(windows, episodes, summary, waveforms, signal.rate_hz, totals)
+    summary["notes"] = list(recording.notes) if recording else []
     if writer:
-        spans = map(Span, episodes.start_s, episodes.end_s, episodes.label)
-        writer.close(result.length, list(spans), _coarse_notes(windows))
+        spans = list(map(Span, episodes.start_s, episodes.end_s, episodes.label))
+        writer.close(round(summary["duration_s"] * signal.rate_hz), spans, _coarse_notes(windows))
     if folder:
         write_table(folder / "windows.csv", windows)
         write_table(folder / "episodes.csv", episodes)
         (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
-    return result
+    stored = folder or waveforms
+    return Result(source.name, start, windows, episodes, summary, totals, channel, stored)
 
 
 def _summarise(

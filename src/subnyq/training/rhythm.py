@@ -150,7 +150,8 @@ def _calibrate(job: Job, graph: np.ndarray, prevalence: float) -> Floats:
             parts += [sensor.measure(windows, top), gap]
             truths += [labels, np.full(len(gap), NO_LABEL)]
     measurements, truth = Measurements.join(parts), np.concatenate(truths[:-1])
-    known = (truth != NO_LABEL) & measurements.readable[len(gap) : -len(gap)]
+    known = (truth != NO_LABEL) & (truth < len(pipeline.classes) - 1)
+    known &= measurements.readable[len(gap) : -len(gap)]
     flagged = pipeline.flagged[truth[known]]
     weights = np.ones(len(flagged))
     if prevalence and flagged.any():
@@ -160,5 +161,7 @@ def _calibrate(job: Job, graph: np.ndarray, prevalence: float) -> Floats:
     rows = []
     for level in range(top, -1, -1):
         measurements.levels[:] = np.minimum(measurements.levels, level)
-        rows.append(fit_calibration(classifier.logits(measurements)[known], truth[known], weights))
+        row = fit_calibration(classifier.logits(measurements)[known, :-1], truth[known], weights)
+        # Held-out recordings have too little noise to say when to abstain: that stays as trained.
+        rows.append(np.append(row, row[1:].mean()))
     return np.array(rows[::-1])

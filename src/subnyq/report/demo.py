@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from subnyq.io import simulate_ecg
+from subnyq.report.recording import write_report
 from subnyq.runtime.model import load
 from subnyq.runtime.result import Result
 
@@ -12,4 +13,6 @@ AF_S = (240, 360)
 
 def demo(folder: str | Path | None = None) -> Result:
     """Run ten simulated minutes with one AF episode. With `folder`, write the result there."""
-    return load("ecg-af").run(simulate_ecg(DURATION_S, af=[AF_S]), folder=folder)
+    return load("ecg-af").run(
+        simulate_ecg(DURATION_S, af=[AF_S]), folder=folder, writers=[write_report]
+    )

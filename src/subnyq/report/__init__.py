@@ -1,0 +1,1 @@
+"""Pages that a person can read: each one file, with no scripts and nothing to fetch."""

@@ -1,0 +1,30 @@
+"""Fills the templates."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from subnyq.formatting import clock, percent
+
+GENERATOR = '<meta name="generator" content="subnyq">'
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("subnyq.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {"clock": clock, "percent": percent, "count": "{:,.0f}".format}
+    return environment
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    page = _environment().get_template(template).render(generator=GENERATOR, **context)
+    path.write_text(page, encoding="utf-8", errors="replace")

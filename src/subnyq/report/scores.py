@@ -1,0 +1,123 @@
+"""The page of `evaluate --report`."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from subnyq.evaluation.cases import Case, Data, Timeline, gather, open_all
+from subnyq.io import atomic_file
+from subnyq.io.spans import AF
+from subnyq.report.pages import write_page
+from subnyq.report.strips import ROW_WINDOWS, Strip, draw_strip
+from subnyq.runtime.feed import connect
+from subnyq.runtime.model import Model
+
+Scores = Mapping[str, Any]
+
+MOST_SUBJECTS = 200
+
+
+class Point(NamedTuple):
+    name: str
+    x: float  # percent of the plot, from the left
+    y: float  # and from the top
+    fixed: bool
+    scores: Scores
+
+
+def report_scores(
+    path: str | Path, model: Model, data: Data | Iterable[Data], scores: Scores
+) -> None:
+    """Write what `evaluate(model, data, sweep=True)` returned as one page."""
+    by_subject = scores["by_subject"]
+    worst_first = sorted(
+        by_subject, key=lambda subject: _main(by_subject[subject])["accuracy"] or 0
+    )
+    with atomic_file(path) as scratch:
+        write_page(
+            scratch,
+            "scores.html",
+            scores=scores,
+            main=_main,
+            is_ecg=AF in model.labels,
+            curve=_curve(scores, by_bytes=not model.recipe.link.node_decides),
+            subjects=worst_first[:MOST_SUBJECTS],
+            examples=_examples(model, data, scores),
+        )
+
+
+def _main(scores: Scores) -> Scores:
+    own: Scores = scores.get("windows") or scores["records"]
+    return own
+
+
+def _curve(scores: Scores, *, by_bytes: bool) -> dict[str, Any]:
+    """Place every fixed level and operating point, with cost on a logarithmic axis."""
+    runs = [(name, own, True) for name, own in scores.get("levels", {}).items()]
+    runs += [(name, own, False) for name, own in scores.get("operating_points", {}).items()]
+    if not scores.get("operating_points"):
+        runs.append((scores["level"] or "closed loop", scores, bool(scores["level"])))
+    key, factor = ("bytes_per_s", 1) if by_bytes else ("share_of_samples", 100)
+    costs = np.log([factor * own["cost"][key] for _, own, _ in runs])
+    accuracies = np.array([100 * (_main(own)["accuracy"] or 0) for _, own, _ in runs])
+    left, right = costs.min() - 0.25, costs.max() + 0.25
+    step = next(size for size in (0.5, 1, 2, 5, 10, 25) if np.ptp(accuracies) <= 4 * size)
+    bottom = step * np.floor(accuracies.min() / step - 0.2)
+    top = min(100, step * np.ceil(accuracies.max() / step + 0.2))
+
+    def x(cost: float) -> float:
+        return float(100 * (cost - left) / (right - left))
+
+    def y(accuracy: float) -> float:
+        return float(100 * (top - accuracy) / (top - bottom))
+
+    marks = [digit * 10.0**power for power in range(-1, 6) for digit in (1, 2, 3, 5)]
+    points = [
+        Point(name, x(cost), y(accuracy), fixed, own)
+        for (name, own, fixed), cost, accuracy in zip(runs, costs, accuracies, strict=True)
+    ]
+    return {
+        "points": points,
+        "cost": "Bytes a second" if by_bytes else "Share of samples, %",
+        "x_ticks": [(x(np.log(mark)), mark) for mark in marks if left < np.log(mark) < right],
+        "y_ticks": [(y(mark), mark) for mark in np.arange(bottom, top + step / 2, step)],
+    }
+
+
+def _examples(
+    model: Model, data: Data | Iterable[Data], scores: Scores
+) -> list[tuple[str, float, Strip]]:
+    """Draw the subjects with the lowest, the middle and the highest PRD."""
+    prds = {
+        name: own["prd"]["median"] for name, own in scores["by_subject"].items() if "prd" in own
+    }
+    ranked = sorted(prds, key=lambda name: prds[name])
+    chosen = dict.fromkeys(ranked[:1] + ranked[len(ranked) // 2 :][:1] + ranked[-1:])
+    cases = gather(open_all(data), "test") if chosen else []
+    examples = []
+    for subject in chosen:
+        strips = (
+            _compare(model, case, scores["level"]) for case in cases if case.subject == subject
+        )
+        if strip := next(filter(None, strips), None):
+            examples.append((subject, prds[subject], strip))
+    return examples
+
+
+def _compare(model: Model, case: Case, level: str | None) -> Strip | None:
+    signal, result = model.recipe.signal, model.run(case.recording, level=level)
+    windows = result.windows
+    truth = Timeline(case.spans, model.recipe.labels.flagged)
+    right = windows.reconstructed & (truth.over(windows.start_s, windows.end_s, 0.5) >= 0)
+    if not right.any():
+        return None
+    first = int(np.convolve(right, np.ones(ROW_WINDOWS))[ROW_WINDOWS - 1 :].argmax())
+    part = slice(first * signal.window, (first + ROW_WINDOWS) * signal.window)
+    original = case.recording.samples(connect(case.recording, signal)[0], signal.rate_hz)[part, 0]
+    rebuilt = result.waveform()[part]
+    length = min(len(original), len(rebuilt))
+    coarse = bool(windows.coarse[first : first + ROW_WINDOWS].any())
+    traces = original[:length], rebuilt[:length]
+    return draw_strip(traces, result.channel, signal.window, windows.start_s[first], coarse=coarse)

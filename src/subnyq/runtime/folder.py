@@ -1,0 +1,43 @@
+"""A result's folder. A stamp in it says which files are ours, and what they were made from."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from subnyq.io.files import STAMP, atomic_folder
+
+
+
+class Origin(NamedTuple):
+    """Hashes of what a result came from."""
+
+    source: str = ""  # the input's place
+    state: str = ""  # its content, the model and the options
+
+
+def read_stamp(folder: Path) -> tuple[Origin, dict[str, int]]:
+    """Return the origin, and the size of each file. Both are empty if there is no sound stamp."""
+    try:
+        stamp = json.loads((folder / STAMP).read_text(encoding="utf-8"))
+        sizes = {Path(name).name: int(size) for name, size in stamp["files"].items()}
+        return Origin(str(stamp["source"]), str(stamp["state"])), sizes
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return Origin(), {}
+
+
+def is_current(folder: Path, origin: Origin) -> bool:
+    found, sizes = read_stamp(folder)
+    files = {folder / name: size for name, size in sizes.items()}
+    whole = all(path.is_file() and path.stat().st_size == size for path, size in files.items())
+    return found == origin and whole
+
+
+@contextmanager
+def result_folder(folder: Path, origin: Origin) -> Iterator[Path]:
+    """Yield a scratch folder that replaces an earlier result, and nothing else."""
+    with atomic_folder(folder, {STAMP, *read_stamp(folder)[1]}) as scratch:
+        yield scratch
+        sizes = {path.name: path.stat().st_size for path in sorted(scratch.iterdir())}
+        (scratch / STAMP).write_text(json.dumps({**origin._asdict(), "files": sizes}))

@@ -1,0 +1,45 @@
+"""Accuracy floors on the real test sides, a little under the figures in docs/results.md."""
+
+import pytest
+
+import subnyq
+
+pytestmark = pytest.mark.usefixtures("real_data")
+
+
+@pytest.mark.parametrize(("level", "floor"), [(16, 0.79), (32, 0.84)])
+def test_ecg_af_finds_af_in_handheld_records(ecg_af, level, floor):
+    scores = subnyq.evaluate(ecg_af, "cinc2017", level=level, reconstruct="none")
+    assert (scores["subjects"], scores["subjects_left_out"]) == (1461, 0)
+    assert scores["records"]["f1"] >= floor
+
+
+def test_ecg_af_monitors_new_holter_patients_in_closed_loop(ecg_af):
+    scores = subnyq.evaluate(ecg_af, "mitdb")
+    assert (scores["recordings"], scores["subjects_left_out"]) == (23, 0)
+    assert scores["windows"]["sensitivity"] >= 0.96
+    assert scores["windows"]["specificity"] >= 0.97
+    assert scores["windows"]["unreadable"] < 0.01
+    assert scores["episodes"]["over_30_s_found"] == scores["episodes"]["over_30_s"] > 20
+    assert scores["cost"]["bytes_per_s"] <= 40
+    assert scores["prd"]["median"] <= 2.5
+
+
+def test_ecg_af_refuses_to_be_scored_on_its_training_patients(ecg_af, real_data, tmp_path):
+    manifest = tmp_path / "seen.csv"
+    manifest.write_text(f"path,subject\n{real_data / 'mitdb' / '203.hea'},someone\n")
+    with pytest.raises(subnyq.SubnyqError, match="no subject is left"):
+        subnyq.evaluate(ecg_af, manifest)
+
+
+def test_imu_activity_reads_new_people_on_a_tenth_of_the_samples(imu_activity):
+    scores = subnyq.evaluate(imu_activity, "motionsense", sweep=False)
+    assert (scores["subjects"], scores["subjects_left_out"]) == (6, 0)
+    assert scores["windows"]["accuracy"] >= 0.95
+    assert scores["cost"]["share_of_samples"] <= 0.1
+    assert scores["cost"]["multiply_adds_per_window"] <= 150_000
+
+
+def test_tscar_trains_on_mitdb_and_rebuilds_new_patients():
+    model = subnyq.train("tscar", "mitdb", settings={"classifier.updates": 300})
+    assert subnyq.evaluate(model, "mitdb", reconstruct="all")["prd"]["mean"] < 8.5
