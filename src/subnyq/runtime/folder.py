@@ -9,7 +9,6 @@ from typing import NamedTuple
 from subnyq.io.files import STAMP, atomic_folder
 
 
-
 class Origin(NamedTuple):
     """Hashes of what a result came from."""
 

@@ -58,7 +58,8 @@ class Gateway:
         self._writer = FrameWriter(pipeline.key)
         self._opening: bytes | None = b""
         self._live_level = self.controller.start
-        self._clock = self._advanced = self._labelled = self._settled = 0
+        self._clock = self._advanced = self._labelled = self._released = self._settled = 0
+        self._updates: list[Update] = []
         self._ended = self._finished = False
 
     @property
@@ -67,13 +68,24 @@ class Gateway:
 
     def receive(self, data: bytes) -> Update:
         """Take the node's bytes in pieces of any size. Send the update's `reply` back to it."""
+        reply = self.answer(data)
+        return self.update()._replace(reply=reply)
+
+    def answer(self, data: bytes) -> bytes:
+        """Do the urgent half of `receive`: label what came, and return the requests."""
         self.bytes_up += len(data)
         if self._opening is not None:
             data = self._open(self._opening + data)
-        updates = self._take(data, last=False)
+        self._take(data, last=False)
         report = self._link.report_every
         if self._clock // report > self._advanced // report or self._labels_are_due:
-            updates += self._advance(self._clock, replying=self.controller.listens)
+            return self._advance(replying=self.controller.listens)
+        return b""
+
+    def update(self) -> Update:
+        """Do the other half: return what has become known. Fewer calls reconstruct faster."""
+        self._release()
+        updates, self._updates = self._updates, []
         return Update.join(updates)
 
     def set_goal(self, **goal: object) -> None:
@@ -90,18 +102,19 @@ class Gateway:
         """Stop waiting for frames, and return all that is left."""
         if self._finished:
             return NOTHING
-        updates = self._take(b"", last=True)
+        self._take(b"", last=True)
         if not self._ended and not self.faults.truncated:
             self.faults.truncated = 1
-        self._ended = self._finished = True
+        self._ended = True
         self.duration_s = self.duration_s or self._clock * self._signal.window_s
         if self._clock < self._classifier.shortest:
             raise SubnyqError(
                 f"the recording lasts {self.duration_s:g} s, and this model needs at least "
                 f"{self._classifier.shortest * self._signal.window_s:g} s"
             )
-        updates += self._advance(self._clock, replying=False)
-        return Update.join([*updates, self._tail()])
+        self._advance(replying=False)
+        self._finished = True
+        return Update.join([self.update(), self._tail()])
 
     @property
     def _labels_are_due(self) -> bool:
@@ -126,8 +139,7 @@ class Gateway:
         self._opening = None
         return data
 
-    def _take(self, data: bytes, *, last: bool) -> list[Update]:
-        updates = []
+    def _take(self, data: bytes, *, last: bool) -> None:
         for frame in self._reader.read(data, last=last):
             if frame.kind == Kind.KEPT:
                 self._take_kept(frame)
@@ -139,12 +151,11 @@ class Gateway:
                     continue
                 self._clock = frame.first
                 if self._clock - self._advanced >= BATCH:
-                    updates += self._advance(self._clock, replying=False)
+                    self._advance(replying=False)
                 if frame.kind == Kind.LIVE:
                     self._take_live(frame)
                 else:
                     self._take_end(frame)
-        return updates
 
     def _take_live(self, frame: Frame) -> None:
         if not self._inbox.store(frame):
@@ -185,26 +196,31 @@ class Gateway:
         self.duration_s = min(microseconds / 1e6, (self._clock + 1) * self._signal.window_s)
         self._ended = True
 
-    def _advance(self, clock: int, *, replying: bool) -> list[Update]:
-        """Label and settle all that the clock allows, a batch at a time."""
-        updates = []
-        while clock - self._advanced > 2 * BATCH:
-            updates.append(self._step(self._advanced + BATCH, at_end=False, replying=False))
-        return [*updates, self._step(clock, at_end=self._ended, replying=replying)]
-
-    def _step(self, clock: int, *, at_end: bool, replying: bool) -> Update:
-        past, future = self._classifier.past, self._classifier.future
-        first = self._labelled
-        self._labelled = clock if at_end else max(first, clock - future)
+    def _advance(self, *, replying: bool) -> bytes:
+        """Label all that the clock allows, a batch at a time, and return the requests."""
+        while self._clock - self._advanced > 2 * BATCH:
+            self._label(self._advanced + BATCH, at_end=False, provisional=False)
         # The controller can't wait for final labels, so it gets provisional ones up to now.
-        probabilities = self._classify(first, clock if replying else self._labelled)
-        labels = self._labelled_rows(first, self._inbox.view(first, self._labelled))
-        reply = self._reply(probabilities[-self._link.report_every :]) if replying else b""
-        closed = min(self._labelled, clock - self._keep - self._context)
-        windows, waveforms = self._settle(clock if at_end and self._finished else closed)
-        self._advanced = clock
-        self._inbox.forget(min(self._labelled - past - 1, self._settled - self._context))
-        return Update(labels, windows, waveforms, reply)
+        probabilities = self._label(self._clock, at_end=self._ended, provisional=replying)
+        return self._reply(probabilities[-self._link.report_every :]) if replying else b""
+
+    def _label(self, clock: int, *, at_end: bool, provisional: bool) -> Floats:
+        if self._labelled - self._released >= BATCH:
+            self._release()
+        first, self._advanced = self._labelled, clock
+        self._labelled = clock if at_end else max(first, clock - self._classifier.future)
+        return self._classify(first, clock if provisional else self._labelled)
+
+    def _release(self) -> None:
+        """Turn final labels and closed windows into an update, and forget what is spent."""
+        closed = min(self._labelled, self._advanced - self._keep - self._context)
+        closed = self._labelled if self._finished else closed
+        if self._released < self._labelled or self._settled < closed:
+            first, self._released = self._released, self._labelled
+            labels = self._labelled_rows(first, self._inbox.view(first, self._labelled))
+            self._updates.append(Update(labels, *self._settle(closed)))
+            earliest = self._labelled - self._classifier.past - 1
+            self._inbox.forget(min(earliest, self._settled - self._context))
 
     def _classify(self, first: int, stop: int) -> Floats:
         if first >= stop:

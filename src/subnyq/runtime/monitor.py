@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from subnyq.runtime.gateway import Gateway
 from subnyq.runtime.node import Node
-from subnyq.runtime.tables import NOTHING, Update
+from subnyq.runtime.tables import Update
 
 
 class Monitor:
@@ -21,7 +21,8 @@ class Monitor:
 
     def push(self, samples: ArrayLike) -> Update:
         """Take (samples,) or (samples, channels) in the model's units, NaN where invalid."""
-        return Update.join(self._exchange(self.node.push(samples)))
+        self._exchange(self.node.push(samples))
+        return self.gateway.update()
 
     def set_goal(self, **goal: object) -> None:
         """Change the controller's settings from the next report on, such as `give_up=3`."""
@@ -29,17 +30,13 @@ class Monitor:
 
     def finish(self, duration_s: float | None = None) -> Update:
         """End the recording, and return all that was still waiting for context."""
-        return Update.join([*self._exchange(self.node.finish(duration_s)), self.gateway.finish()])
+        self._exchange(self.node.finish(duration_s))
+        return self.gateway.finish()
 
-    def _exchange(self, frames: Iterable[bytes]) -> list[Update]:
+    def _exchange(self, frames: Iterable[bytes]) -> None:
         if not self.gateway.controller.listens:
             frames = [b"".join(frames)]
-        updates = []
         for frame in frames:
             if self._tap:
                 self._tap(frame)
-            update = self.gateway.receive(frame)
-            if update is not NOTHING:
-                self.node.receive(update.reply)
-                updates.append(update)
-        return updates
+            self.node.receive(self.gateway.answer(frame))

@@ -1,0 +1,111 @@
+"""Every feature, through Python and through the command, on small, usual and large inputs.
+
+Python times are warm. The command's include start-up. The inputs are simulated, so nothing was
+tuned to them.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from processes import measure_command
+from timing import print_row, seconds
+
+import subnyq
+from subnyq.io import write_wfdb
+from subnyq.report.recording import write_report
+
+LENGTHS_S = {"9 s": 9, "1 h": 3600, "10 h": 36_000}
+PATIENTS = 5
+
+
+def write_inputs(folder, length_s):
+    """Write five patients who share this much time, and one who has it all, a tenth in AF."""
+    rows = ["path,subject,split"]
+    for number in range(PATIENTS):
+        own_s = max(9, length_s // PATIENTS)
+        write_wfdb(
+            subnyq.simulate_ecg(own_s, af=[(0, own_s / 2)], seed=number), folder / f"p{number}"
+        )
+        rows.append(f"p{number}.hea,{number},train")
+    af = [(start, start + 60) for start in range(300, length_s - 60, 600)]
+    record = write_wfdb(subnyq.simulate_ecg(length_s, af=af, seed=9), folder / "record")
+    (folder / "manifest.csv").write_text("\n".join([*rows, "record.hea,9,test"]))
+    return record, folder / "manifest.csv"
+
+
+def push_by_seconds(model, samples):
+    monitor = model.monitor(rate_hz=360)
+    for second in np.split(samples, len(samples) // 360):
+        monitor.push(second)
+    monitor.finish()
+
+
+def features(model, folder, length_s):
+    """Name each feature's call in Python, and its command line."""
+    record, manifest = write_inputs(folder, length_s)
+    recording, stream, out = subnyq.read(record), folder / "record.snq", folder / "out"
+    samples, run = recording.samples([0], 360), ("run", "ecg-af")
+    return {
+        "read": (lambda: subnyq.read(record).describe(), ("info", record)),
+        "encode": (
+            lambda: model.encode(recording, stream),
+            ("encode", "ecg-af", record, "-o", stream),
+        ),
+        "run": (
+            lambda: model.run(recording, folder=out),
+            (*run, record, "-o", out / "a", "--no-report"),
+        ),
+        "run with report": (
+            lambda: model.run(recording, folder=out, writers=[write_report]),
+            (*run, record, "-o", out / "b"),
+        ),
+        "run a stream": (
+            lambda: model.run(stream, folder=out),
+            (*run, stream, "-o", out / "c", "--no-report"),
+        ),
+        "push, a second at a time": (lambda: push_by_seconds(model, samples), None),
+        "evaluate": (lambda: subnyq.evaluate(model, manifest), ("evaluate", "ecg-af", manifest)),
+        "train tscar": (
+            lambda: subnyq.train("tscar", manifest, settings={"training.refit": False}),
+            ("train", "tscar", manifest, "-o", folder / "model", "--set", "training.refit=false"),
+        ),
+    }
+
+
+def cell(call, line):
+    warm = f"{seconds(call, 0.5):.3g}"
+    return f"{warm} / {measure_command(*line)[0]:.1f}" if line else warm
+
+
+def main():
+    model, columns = subnyq.load("ecg-af"), []
+    with tempfile.TemporaryDirectory() as name:
+        for title, length_s in LENGTHS_S.items():
+            (folder := Path(name) / title).mkdir()
+            each = features(model, folder, length_s)
+            if not columns:
+                for call, _ in each.values():
+                    call()  # warm up
+            columns.append({feature: cell(*ways) for feature, ways in each.items()})
+        print_row("Seconds, Python / command", *LENGTHS_S, header=True)
+        for feature in columns[0]:
+            print_row(feature, *(column[feature] for column in columns))
+        print()
+        print_row("Seconds, Python / command", "", header=True)
+        for shipped in ("ecg-af", "imu-activity"):
+            for target in ("c", "onnx"):
+                out, loaded = Path(name) / f"{shipped}-{target}", subnyq.load(shipped)
+                times = cell(
+                    lambda: subnyq.export(loaded, out, to=target),  # noqa: B023
+                    ("export", shipped, "--to", target, "-o", out),
+                )
+                print_row(f"export {shipped} to {target}", times)
+        os.environ["NUMBA_CACHE_DIR"] = str(Path(name) / "cache")
+        for title in ("demo, first ever, which compiles", "demo, after that"):
+            print_row(title, f"{measure_command('demo', '-o', Path(name) / 'demo')[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main()
