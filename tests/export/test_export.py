@@ -42,7 +42,7 @@ def test_a_node_fits_its_memory_with_no_heap_floats_or_globals(
     symbols = [line.split()[-2:] for line in table.splitlines()]
     assert {kind for kind, _ in symbols} <= set("TtRrU")  # code, constants, and imports
     imports = {symbol for kind, symbol in symbols if kind == "U"}
-    assert imports <= {"memcpy", "memmove", "memset", "__aeabi_ldivmod"}
+    assert imports <= {"memcpy", "memmove", "memset", "__aeabi_ldivmod", "__aeabi_uldivmod"}
 
 
 def test_models_with_awkward_names_link_into_one_program(imu_activity, ecg_af, compile_c, tmp_path):
