@@ -95,10 +95,10 @@ def main():
         print()
         print_row("Seconds, Python / command", "", header=True)
         for shipped in ("ecg-af", "imu-activity"):
-            for target in ("c", "onnx"):
+            for target, writer in (("c", subnyq.export.to_c), ("onnx", subnyq.export.to_onnx)):
                 out, loaded = Path(name) / f"{shipped}-{target}", subnyq.load(shipped)
                 times = cell(
-                    lambda: subnyq.export(loaded, out, to=target),  # noqa: B023
+                    lambda: writer(loaded, out),  # noqa: B023
                     ("export", shipped, "--to", target, "-o", out),
                 )
                 print_row(f"export {shipped} to {target}", times)

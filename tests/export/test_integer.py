@@ -41,10 +41,10 @@ def test_the_int8_motion_classifier_follows_the_float_one(imu_activity, level):
     assert_close(imu_activity, source, imu_activity.sensor.levels[level].name)
 
 
-def test_int8_loses_under_half_a_point_on_new_people(imu_activity, real_data):
+def test_int8_is_within_half_a_point_on_new_people(imu_activity, real_data):
     cases = gather(open_all("motionsense"), "test")
     real, integer = score(imu_activity, cases), score_int8(imu_activity, cases)
-    assert integer["windows"]["accuracy"] > real["windows"]["accuracy"] - 0.005
+    assert integer["windows"]["accuracy"] == pytest.approx(real["windows"]["accuracy"], abs=0.005)
 
 
 def changed_network(model, change):

@@ -23,14 +23,14 @@ class IntegerGoalController(Controller):
     """Costs round up and the budget rounds down, so that the budget still holds."""
 
     def __init__(self, original: GoalController) -> None:
-        self._usable = np.isfinite(original._risks[-1])
-        self.risks = fixed(np.where(self._usable, original._risks, 0), BITS, "a level's risk")
-        self.costs = np.ceil(original._costs * 2**BITS).astype(np.int64)
-        self.price = int(fixed(original._price, BITS, "the goal's price"))
+        self._usable = np.isfinite(original.risks[-1])
+        self.risks = fixed(np.where(self._usable, original.risks, 0), BITS, "a level's risk")
+        self.costs = np.ceil(original.costs * 2**BITS).astype(np.int64)
+        self.price = int(fixed(original.price, BITS, "the goal's price"))
         self.budget = 0
-        if original._budget:
+        if original.budget:
             # No level costs more than 1, so a larger budget binds no less than this one.
-            affordable = int(min(original._budget, 64) * 2**BITS)
+            affordable = int(min(original.budget, 64) * 2**BITS)
             self.budget = max(affordable, int(self.costs[self._usable].min()))
         self._savings = self.budget
         self.start = self._pick(-1)

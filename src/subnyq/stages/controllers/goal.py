@@ -58,30 +58,30 @@ class GoalController(Controller):
                 f"the budget of {budget:g} is below the cheapest level's "
                 f"{costs[choices.usable].min():.3g}; raise it"
             )
-        self._risks = np.where(choices.usable, weights["risks"], np.inf)
-        self._costs, self._budget = costs / costs.max(), budget / costs.max()
+        self.risks = np.where(choices.usable, weights["risks"], np.inf)
+        self.costs, self.budget = costs / costs.max(), budget / costs.max()
         saved = "samples" if by_samples else "energy"
         if budget:
             # The price at which the held-out subjects first kept within the budget.
             enough = weights[f"usage-{saved}"] @ costs <= budget
-            self._price = PRICES[max(1, enough.argmax()) if enough.any() else -1]
+            self.price = PRICES[max(1, enough.argmax()) if enough.any() else -1]
         else:
             enough = weights[f"loss-{saved}"] <= settings.give_up / 100
-            self._price = PRICES[max(0, enough.sum() - 1)]
-        self._savings = self._budget
+            self.price = PRICES[max(0, enough.sum() - 1)]
+        self._savings = self.budget
         self.start = self._pick(-1)
 
     def choose(self, level: int, probabilities: Floats) -> int:
-        savings = self._savings - self._costs[level] + self._budget
-        self._savings = min(max(savings, self._budget), SAVINGS_WINDOWS * self._budget)
+        savings = self._savings - self.costs[level] + self.budget
+        self._savings = min(max(savings, self.budget), SAVINGS_WINDOWS * self.budget)
         return self._pick(situations(probabilities)[-1] if len(probabilities) else -1)
 
     def _pick(self, situation: int) -> int:
-        risks, price = self._risks[situation], self._price
-        if self._budget:
-            risks = np.where(self._costs <= self._savings + 1e-12, risks, np.inf)
-            price *= 2 ** (1 - 3 * self._savings / (SAVINGS_WINDOWS * self._budget))
-        return int(cheapest(risks, self._costs, price))
+        risks, price = self.risks[situation], self.price
+        if self.budget:
+            risks = np.where(self.costs <= self._savings + 1e-12, risks, np.inf)
+            price *= 2 ** (1 - 3 * self._savings / (SAVINGS_WINDOWS * self.budget))
+        return int(cheapest(risks, self.costs, price))
 
 
 def situations(probabilities: Floats) -> Indices:
