@@ -288,3 +288,32 @@ def test_every_sample_file_is_read_right(format_samples):
         for channel, mean in zip(channels, means, strict=True):
             assert math.isclose(channel["mean"], float(mean), abs_tol=0.01), path
             assert math.isclose(channel["rate_hz"], float(row["rate_hz"]), rel_tol=0.01), path
+
+
+def test_a_rate_that_may_hold_a_thousands_separator_must_be_given(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("Sampling rate: 1,000 Hz\necg (mV)\n" + "0.1\n0.2\n" * 500)
+    with pytest.raises(SubnyqError, match="--rate"):
+        read(path)
+    assert read(path, rate=1000).duration_s == 1
+
+
+def test_milliseconds_may_follow_a_colon(tmp_path):
+    rows = [f"2021-05-13 10:00:00:{10 * row:03},0.{row}" for row in range(100)]
+    (tmp_path / "a.csv").write_text("\n".join(["time,ecg (mV)", *rows]))
+    assert read(tmp_path / "a.csv").channels[0].rate_hz == pytest.approx(100)
+
+
+def test_the_second_of_two_accelerometers_is_noted_and_can_be_chosen(tmp_path):
+    names = [f"{place}_acc_{axis}" for place in ("wrist", "ankle") for axis in "xyz"]
+    header = ",".join(["time (s)", *(f"{name} (g)" for name in names)])
+    (tmp_path / "a.csv").write_text(
+        "\n".join([header, *(f"{t / 50},1,2,3,4,5,6" for t in range(99))])
+    )
+    assert "ankle_acc_x,ankle_acc_y,ankle_acc_z" in read(tmp_path / "a.csv").notes[-1]
+    chosen = read(tmp_path / "a.csv", channel=names[3:]).describe()["channels"]
+    assert [(each["name"], each["mean"]) for each in chosen] == [
+        ("acc_x", 4),
+        ("acc_y", 5),
+        ("acc_z", 6),
+    ]

@@ -95,6 +95,21 @@ def test_files_that_are_not_ours_are_never_overwritten(ecg_af, ward, tmp_path):
     assert {path.read_text() for path in theirs} == {"mine"}
 
 
+def test_a_result_that_someone_edited_is_kept(ecg_af, ward, tmp_path):
+    subnyq.run(ecg_af, ward, tmp_path / "out")
+    (tmp_path / "out" / "af" / "episodes.csv").write_text("my notes")
+    assert redone(subnyq.run(ecg_af, ward, tmp_path / "out")) == []
+    subnyq.run(ecg_af, ward, tmp_path / "out", level=64)
+    assert [path.read_text() for path in tmp_path.glob("out/*/*edited*")] == ["my notes"]
+
+
+def test_files_that_went_wrong_fail_by_name_and_are_not_skipped(ecg_af, ward, tmp_path):
+    (ward / "wide.txt").write_text("time (s)\tecg (mV)\n0\t1\n", encoding="utf-16")
+    (ward / "off.csv").write_text("time (s),ecg (mV)\n" + "error,sensor off\n" * 5)
+    failed = [item.path.name for item in subnyq.run(ecg_af, ward, tmp_path / "out") if item.error]
+    assert failed == ["off.csv", "wide.txt"]
+
+
 def test_a_full_disk_leaves_the_earlier_result_whole(ecg_af, ward, tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

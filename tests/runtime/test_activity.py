@@ -38,6 +38,7 @@ def test_samples_that_were_not_read_cannot_change_the_result(imu_activity):
     for window, name in enumerate(before.windows.level[:-1]):
         skipped = ~sensor.masks[sensor.find_level(name)].T
         scrambled[128 * window : 128 * (window + 1)][skipped] += 0.1
+    scrambled[::128] = np.nan
     assert_same_windows(before.windows, imu_activity.run(motion_recording(scrambled)).windows)
 
 
@@ -59,8 +60,20 @@ def test_the_goal_changes_on_a_running_monitor(imu_activity):
     monitor = imu_activity.changed({"budget_share": 0.5}).monitor()
     generous = monitor.push(DAY).windows.measurements
     monitor.set_goal(budget_share=0.03)
-    frugal = monitor.push(DAY).windows.measurements[1:]
+    frugal = monitor.push(DAY).windows.measurements
     assert frugal.mean() <= 0.03 * 768 < generous.mean()
+
+
+def test_a_goal_set_before_the_first_push_holds_from_the_first_window(imu_activity):
+    monitor = imu_activity.changed({"give_up": 0}).monitor()
+    monitor.set_goal(budget_share=0.03)
+    assert monitor.push(DAY).windows.measurements[0] <= 0.03 * 768
+
+
+def test_a_stuck_accelerometer_is_unreadable_beside_a_live_gyroscope(imu_activity):
+    samples = motion("stroll")
+    samples[:, :3] = samples[0, :3]
+    assert imu_activity.run(motion_recording(samples)).verdict == "unreadable"
 
 
 def test_an_accelerometer_alone_uses_no_gyroscope_level(imu_activity):
@@ -83,11 +96,19 @@ def test_a_gap_or_a_dead_sensor_is_unreadable(imu_activity, fill):
 
 @pytest.mark.parametrize(
     ("samples", "cause"),
-    [(DAY * 9.81, r"likely in m/s\^2"), (DAY / 9.81, "likely in g"), (DAY - DAY[0], "removed")],
+    [
+        (DAY * [1, 1, 1, 57.3, 57.3, 57.3], "deg/s"),
+        (DAY * 16384, "raw counts"),
+        (DAY * 9.81, r"likely in m/s\^2"),
+        (DAY / 9.81, "likely in g"),
+        (DAY - DAY[0], "removed"),
+    ],
 )
 def test_a_wrong_unit_is_refused_with_its_likely_cause(imu_activity, samples, cause):
     with pytest.raises(SubnyqError, match=cause):
         imu_activity.run(motion_recording(samples))
+    with pytest.raises(SubnyqError, match=cause):
+        imu_activity.monitor().push(samples)
 
 
 def test_the_network_is_small_and_its_work_falls_with_the_burst(imu_activity):

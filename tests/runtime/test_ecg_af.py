@@ -39,6 +39,33 @@ def test_a_lead_without_a_heartbeat_is_unreadable(ecg_af, kind):
     assert ecg_af.run(recording(samples)).verdict == "unreadable"
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("length_s", [2, 4])
+def test_a_burst_of_noise_on_a_dead_lead_is_not_af(ecg_af, seed, length_s):
+    samples = np.zeros(120 * 256)
+    samples[50 * 256 :][: length_s * 256] = np.random.default_rng(seed).normal(
+        0, 0.3, length_s * 256
+    )
+    assert set(ecg_af.run(recording(samples)).windows.label) == {"unreadable"}
+
+
+def test_ten_seconds_without_a_beat_do_not_read_as_healthy(ecg_af):
+    samples = ecg().copy()
+    samples[40 * 256 : 50 * 256] = np.random.default_rng(0).normal(samples[40 * 256], 0.01, 2560)
+    assert set(ecg_af.run(recording(samples)).windows.label[42:48]) == {"unreadable"}
+
+
+@pytest.mark.parametrize("mains_hz", [50, 60])
+def test_an_episode_is_found_under_mains_hum(ecg_af, mains_hz):
+    hum = 0.4 * ecg().max() * np.sin(2 * np.pi * mains_hz / 256 * np.arange(len(ecg())))
+    np.testing.assert_allclose(af_episodes(ecg_af.run(recording(ecg() + hum))), [AF_S], atol=8)
+
+
+def test_a_rate_too_low_to_show_a_beat_is_refused(ecg_af):
+    with pytest.raises(subnyq.SubnyqError, match=r"20 samples a second.*at least 60"):
+        ecg_af.run(recording(ecg(), rate_hz=20))
+
+
 def test_a_label_is_final_within_thirty_seconds(ecg_af):
     monitor, labelled_s = ecg_af.monitor(), 0
     for now_s, second in enumerate(ecg().reshape(300, 256), 1):

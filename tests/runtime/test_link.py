@@ -49,7 +49,7 @@ def test_the_halves_apart_give_the_results_of_a_run(ecg_af, clean):
     assert_same_windows(clean[0].windows, ecg_af.run(recording(ecg())).windows)
 
 
-@pytest.mark.parametrize(("name", "level"), [("ecg_af", None), ("ecg_af", 64), ("tscar", None)])
+@pytest.mark.parametrize(("name", "level"), [("ecg_af", None), ("ecg_af", 16), ("tscar", None)])
 @pytest.mark.parametrize("frame_bytes", [160, 244, 1000])
 def test_a_stream_gives_the_results_of_its_recording(request, tmp_path, name, level, frame_bytes):
     model = request.getfixturevalue(name)
@@ -137,6 +137,15 @@ def test_a_lost_request_is_repeated(ecg_af):
 
     windows = converse(ecg_af, ecg(), downlink=lose_every_third)[0].windows
     assert set(windows.level[windows.label == "AF"]) == {"128"}
+
+
+def test_a_node_that_restarts_is_refused_but_a_repeated_header_is_not(ecg_af, clean):
+    before, frames = clean
+    assert_same_windows(
+        before.windows, replay(ecg_af, [*frames[:9], frames[0], *frames[9:]]).windows
+    )
+    with pytest.raises(SubnyqError, match="a second recording starts at 300 s"):
+        replay(ecg_af, [*frames, *ecg_af.node().push(ecg(60, seed=3))])
 
 
 def test_a_stream_of_another_model_is_refused_by_name(ecg_af, tscar, tmp_path):

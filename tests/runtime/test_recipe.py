@@ -39,6 +39,19 @@ def test_a_faulty_recipe_is_named_with_its_key(tmp_path, old, new, message):
         read_recipe(tmp_path / "mine.toml")
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("sensor.levels", [32, 64, 128], r"controller\.low = 16 is not one of"),
+        ("link.keep", 16, "must be 27 or more"),
+        ("training.refit", True, "nobody to calibrate on"),
+    ],
+)
+def test_settings_that_would_fail_after_training_fail_before_it(key, value, message):
+    with pytest.raises(SubnyqError, match=message):
+        read_recipe("ecg-af").changed({key: value})
+
+
 def test_a_recipe_saved_on_windows_reads_the_same(tmp_path):
     (tmp_path / "tscar.toml").write_text(TSCAR, encoding="utf-8-sig", newline="\r\n")
     assert read_recipe(tmp_path / "tscar.toml") == read_recipe("tscar")

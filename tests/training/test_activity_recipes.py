@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import MOTION, motion, motion_recording, write_walkers
+from support import MOTION, motion, motion_recording, write_manifest, write_walkers
 
 import subnyq
 from subnyq import SubnyqError
@@ -44,6 +44,29 @@ def test_other_channels_train_when_the_recipe_names_none(tmp_path):
     model = subnyq.train("imu-activity", manifest, settings=QUICK | {"signal.channels": {}})
     assert model.recipe.signal.channels == {"strain": "N", "pressure": "kPa"}
     assert subnyq.evaluate(model, manifest, sweep=False)["windows"]["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(("length_s", "trains"), [(2, False), (2.6, True)])
+def test_a_label_trains_if_it_fills_a_window_and_is_named_if_not(
+    walkers, tmp_path, length_s, trains
+):
+    rows = [
+        {
+            "path": walkers.with_name(f"{gait}{person}.csv"),
+            "subject": person,
+            "label": gait,
+            "end_s": length_s if gait == "sprint" else 30,
+        }
+        for person in range(4)
+        for gait in ("rest", "sprint")
+    ]
+    manifest = write_manifest(tmp_path / "m.csv", rows)
+    if trains:
+        scores = subnyq.train("imu-activity", manifest, settings=QUICK).card.validation
+        assert scores["windows"]["confusion"]["sprint"]["sprint"] == 1
+    else:
+        with pytest.raises(SubnyqError, match=r"no readable 2\.56 s window of sprint"):
+            subnyq.train("imu-activity", manifest, settings=QUICK)
 
 
 def test_too_few_subjects_get_a_remedy(tmp_path):

@@ -7,6 +7,7 @@ from support import QUICK_TSCAR, ecg, recording, write_manifest
 import subnyq
 from subnyq import SubnyqError
 from subnyq.evaluation.metrics import prd
+from subnyq.io import write_wfdb
 
 
 def rows(patients, numbers, **columns):
@@ -57,6 +58,24 @@ def test_evaluate_leaves_out_seen_subjects_even_under_another_name(tscar, patien
 def test_evaluate_refuses_if_no_subject_is_new(tscar, patients, tmp_path):
     with pytest.raises(SubnyqError, match="Add a split column"):
         subnyq.evaluate(tscar, write_manifest(tmp_path / "m.csv", rows(patients, range(3))))
+
+
+def test_one_recording_under_two_names_is_one_subject(patients, tmp_path):
+    twice = [*rows(patients, [0]), *rows(patients, [0], subject="twin")]
+    with pytest.raises(SubnyqError, match="only subject p0 has"):
+        subnyq.train("tscar", write_manifest(tmp_path / "m.csv", twice))
+
+
+def test_a_model_is_never_saved_over_another_kind_of_file(tscar, tmp_path):
+    (tmp_path / "manifest.csv").write_text("path,subject\n")
+    with pytest.raises(SubnyqError, match="exists and is not a model"):
+        tscar.save(tmp_path / "manifest.csv")
+
+
+def test_a_record_too_short_to_run_counts_as_a_miss(ecg_af, tmp_path):
+    path = write_wfdb(recording(ecg()[150 * 256 : 155 * 256]), tmp_path / "short")
+    manifest = write_manifest(tmp_path / "m.csv", [{"path": path, "subject": "s", "label": "AF"}])
+    assert subnyq.evaluate(ecg_af, manifest)["records"]["confusion"]["AF"]["unreadable"] == 1
 
 
 def test_a_record_with_one_label_is_scored_by_its_verdict(ecg_af, patients, tmp_path):

@@ -2,25 +2,33 @@
 
 import sys
 
-from subnyq.cli.commands import app
-from subnyq.cli.printing import complain
 from subnyq.errors import SubnyqError
+
+INTERRUPTED = 130
 
 
 def main() -> None:
+    try:
+        sys.exit(_run())
+    except KeyboardInterrupt:  # also while the imports below are under way
+        sys.exit(INTERRUPTED)
+
+
+def _run() -> int | None:
     import typer
 
+    from subnyq.cli.commands import app
+    from subnyq.cli.printing import complain
+
     try:
-        status = app(prog_name="subnyq", standalone_mode=False)
+        status: int | None = app(prog_name="subnyq", standalone_mode=False)
+        return status
+    except typer.Abort:
+        return INTERRUPTED
     except SubnyqError as error:
         complain(str(error))
-        status = 2
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-        status = 2
-    except typer.Abort:
-        status = 130
     except typer.TyperException as error:
         complain(f"{error.format_message()} See subnyq --help.")
-        status = 2
-    sys.exit(status)
+    return 2

@@ -133,16 +133,19 @@ def train(
     """Fit a recipe to labelled recordings."""
     from subnyq.evaluation.cases import open_all
     from subnyq.io import atomic_file
+    from subnyq.io.archive import check_replaceable
 
     settings = parse_settings(assignments)
     data_sets = open_all(data, channel=channel, rate=rate, unit=unit)
+    check_replaceable(output)
     # Opened first, so that a path that can't be written fails before the training and not after.
     with atomic_file(output) as scratch, printing.progress_bars() as progress:
         model = subnyq.train(
             recipe, data_sets, seed=seed, settings=settings, device=device, progress=progress
         )
         model.save(scratch)
-    printing.say(f"Wrote {output}")
+    channels, labels = ", ".join(model.recipe.signal.channels), ", ".join(model.classes)
+    printing.say(f"Wrote {output}, which reads {channels} and tells apart {labels}")
     show_validation(model.describe())
 
 
@@ -164,6 +167,8 @@ def evaluate(
 
     loaded = subnyq.load(model).changed(parse_settings(assignments), device)
     data_sets = open_all(data, channel=channel, rate=rate, unit=unit)
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise subnyq.SubnyqError(f"{report}: a report's name must end in .html")
     with printing.progress_bars() as progress:
         sweep = True if report else None
         scores = subnyq.evaluate(loaded, data_sets, level=level, sweep=sweep, progress=progress)
@@ -189,5 +194,5 @@ def info(
         printing.show_json(facts)
         return
     printing.show_facts({key: facts[key] for key in facts if key not in ("recipe", "validation")})
-    if facts["kind"] == "model":
+    if facts.get("validation"):
         show_validation(facts)

@@ -25,7 +25,10 @@ def show_validation(model: Scores) -> None:
     refit = ", before a last fit on all" if model["recipe"]["training"]["refit"] else ""
     say(f"On {count} held-out subject{'s' * (count != 1)}{refit}:")
     for unit in ("windows", "records"):
-        if own := scores.get(unit):
+        if (own := scores.get(unit)) and own.get("sensitivity", 0) is None:
+            specificity = percent(own["specificity"])
+            say(f"  {own['count']:,} {unit}, none of a flagged label: specificity {specificity}")
+        elif own:
             f1 = f", F1 {own['f1']:.2f}" if own.get("f1") is not None else ""
             say(
                 f"  {own['count']:,} {unit}: accuracy {percent(own['accuracy'])}{f1}; "
@@ -47,6 +50,8 @@ def show_scores(scores: Scores) -> None:
                 [[f"{own['count']:,}", *(percent(own[key]) for key in keys)]],
             )
             _show_confusion(own["confusion"])
+    if too_short := scores["labels_too_short_to_score"]:
+        say(f"Not scored, as no window lies within them: {', '.join(too_short)}")
     if episodes := scores.get("episodes"):
         say(
             f"Episodes (EC57): sensitivity {percent(episodes['sensitivity'])}, "
@@ -86,12 +91,29 @@ def _show_sweep(title: str, sweep: Mapping[str, Scores] | None) -> None:
     for name, scores in (sweep or {}).items():
         own, cost = scores.get("windows") or scores["records"], scores["cost"]
         energy = cost["modelled_energy"]
-        shares = own["accuracy"], own["macro_f1"], cost["share_of_samples"], energy["sensor_saved"]
-        amounts = cost["multiply_adds_per_window"], energy["total_uw"], energy["battery_days"]
-        rows.append([name, *map(percent, shares), *(f"{amount:,.0f}" for amount in amounts)])
+        row = {title: name, "Accuracy": percent(own["accuracy"])}
+        if "sensitivity" in own:
+            row |= _detection(scores, own) | {"Bytes/s": f"{cost['bytes_per_s']:.1f}"}
+        else:
+            row |= {
+                "Macro\nF1": percent(own["macro_f1"]),
+                "Samples": percent(cost["share_of_samples"]),
+                "Sensor\nenergy saved": percent(energy["sensor_saved"]),
+                "Multiply-\nadds": f"{cost['multiply_adds_per_window']:,.0f}",
+            }
+        row["Modelled\nµW"] = f"{energy['total_uw']:,.0f}"
+        rows.append(row | {"Battery\ndays": f"{energy['battery_days']:,.0f}"})
     if rows:
-        modelled = "Sensor\nenergy saved", "Multiply-\nadds", "Modelled\nµW", "Battery\ndays"
-        show_table([title, "Accuracy", "Macro\nF1", "Samples", *modelled], rows)
+        show_table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _detection(scores: Scores, own: Scores) -> dict[str, str]:
+    return {
+        "Se": percent(own["sensitivity"]),
+        "Sp": percent(own["specificity"]),
+        "Burden error": percent(scores.get("burden_error")),
+        "PRD": f"{scores['prd']['median']:.2f}" if "prd" in scores else "-",
+    }
 
 
 def _show_confusion(confusion: Mapping[str, Mapping[str, int]]) -> None:
@@ -109,12 +131,7 @@ def _show_subjects(by_subject: Mapping[str, Scores]) -> None:
         own = scores.get("windows") or scores["records"]
         row = {"Subject": subject, "Accuracy": percent(own["accuracy"])}
         if "sensitivity" in own:
-            row |= {
-                "Se": percent(own["sensitivity"]),
-                "Sp": percent(own["specificity"]),
-                "Burden error": percent(scores.get("burden_error")),
-                "PRD": f"{scores['prd']['median']:.2f}" if "prd" in scores else "-",
-            }
+            row |= _detection(scores, own)
         row["Unreadable"] = percent(own["unreadable"])
         rows.append(row | {"Bytes/s": f"{scores['cost']['bytes_per_s']:.1f}"})
     show_table(list(rows[0]), [list(row.values()) for row in rows])

@@ -21,6 +21,7 @@ from subnyq.evaluation.metrics import (
     prd,
     ratio,
 )
+from subnyq.io import Recording
 from subnyq.progress import Progress, no_progress
 from subnyq.runtime.feed import connect
 from subnyq.runtime.gateway import Reconstruct
@@ -64,6 +65,8 @@ def evaluate(
     cases = [
         case for case in gather(data_sets, "test") if {span.label for span in case.spans} != noise
     ]
+    if not cases:
+        raise SubnyqError(f"{', '.join(names)}: holds only noise; name labelled recordings")
     seen = set(model.card.seen)
     known = {case.subject for case in cases if case.recording.digest() in seen}
     new = [case for case in cases if case.subject not in known]
@@ -116,15 +119,37 @@ def score(
         _check_labels(model, case)
     by_subject = defaultdict(list)
     for done, case in enumerate(cases, 1):
-        result = model.run(case.recording, level=level, reconstruct=reconstruct)
+        result = model.run(_runnable(model, case.recording), level=level, reconstruct=reconstruct)
         by_subject[case.subject].append(_outcome(model, case, result))
         progress("Scoring", done / len(cases))
     everything = [outcome for outcomes in by_subject.values() for outcome in outcomes]
+    pooled = _pool(model, everything)
+    scored = {
+        label
+        for unit in ("windows", "records")
+        for label in pooled.get(unit, {}).get("confusion", ())
+    }
+    present = {span.label for case in cases for span in case.spans} & set(model.labels)
     return {
         "subjects": len(by_subject),
-        **_pool(model, everything),
+        "labels_too_short_to_score": sorted(present - scored),
+        **pooled,
         "by_subject": {subject: _pool(model, own) for subject, own in by_subject.items()},
     }
+
+
+def _runnable(model: Model, recording: Recording) -> Recording:
+    """Every record counts, so one too short to run stands as a gap of the shortest length."""
+    signal, channels = model.recipe.signal, recording.channels
+    length = model.classifier.shortest * signal.window
+    if recording.duration_s * signal.rate_hz >= length:
+        return recording
+    return Recording.from_array(
+        np.full((length, len(channels)), np.nan),
+        rate_hz=signal.rate_hz,
+        unit=[channel.unit for channel in channels],
+        channels=[channel.name for channel in channels],
+    )
 
 
 def _check_labels(model: Model, case: Case) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,23 @@ from subnyq.errors import SubnyqError
 from subnyq.evaluation.cases import Case
 
 ATTEMPTS = 200
+
+
+def join_twins(cases: Sequence[Case], digests: Sequence[str]) -> list[Case]:
+    """Make one subject of any who share a recording, so that it can't be on both sides."""
+    owner: dict[str, str] = {}
+    same_as: dict[str, str] = {}
+
+    def first_name(subject: str) -> str:
+        while subject in same_as:
+            subject = same_as[subject]
+        return subject
+
+    for case, digest in zip(cases, digests, strict=True):
+        earlier, own = first_name(owner.setdefault(digest, case.subject)), first_name(case.subject)
+        if own != earlier:
+            same_as[own] = earlier
+    return [replace(case, subject=first_name(case.subject)) for case in cases]
 
 
 def hold_out(

@@ -21,7 +21,17 @@ LARGEST_BYTES = 1 << 30
 Arrays = dict[str, NDArray[Any]]
 
 
+def check_replaceable(path: Path) -> None:
+    """Refuse to write a model over a file that is something else, such as its own manifest."""
+    if path.is_file() and path.stat().st_size and path.suffix != ".model":
+        try:
+            read_archive(path)
+        except SubnyqError as error:
+            raise SubnyqError(f"{path}: exists and is not a model; choose another name") from error
+
+
 def write_archive(path: Path, index: Mapping[str, Any], arrays: Arrays) -> None:
+    check_replaceable(path)
     members = {INDEX: json.dumps({"format": VERSION, **index}, indent=1).encode()}
     for name, array in sorted(arrays.items()):
         if name.endswith(".onnx"):

@@ -38,7 +38,9 @@ class Clock:
     """Turns successive Arrow columns of time stamps into seconds, NaN where there is none."""
 
     def __init__(self, first_stamp: str) -> None:
-        self._iso = bool(re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?\S*$", first_stamp))
+        self._iso = bool(
+            re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?([-+Z]\S*)?$", first_stamp)
+        )
         self._zone = "UTC" if re.search(r":.*[-+Z]", first_stamp) else None
         self._date = ""
         self._day = 0

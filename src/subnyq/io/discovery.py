@@ -1,5 +1,6 @@
 """Finding the recordings among files and folders."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from os import PathLike
@@ -9,6 +10,7 @@ from subnyq.errors import SubnyqError
 from subnyq.io.cells import SEPARATORS, open_text
 from subnyq.io.files import STAMP
 from subnyq.io.folders import listing, sensor_tables
+from subnyq.io.headings import split_unit
 from subnyq.io.manifest import find_header
 from subnyq.io.options import Options
 from subnyq.io.readers import SUFFIXES, locate
@@ -99,6 +101,10 @@ def _is_signal(path: Path) -> bool:
     lines = _head(path)
     if path.name in _INDEX_FILES or _is_manifest(lines):
         return False
+    if not lines and path.stat().st_size:
+        return True  # It can't be decoded, and reading it will say so.
+    if lines and any(split_unit(cell)[1] for cell in re.split(r"[,;\t]", lines[0])[1:]):
+        return True  # Its header gives units, whatever went wrong below.
     words = [
         line.translate(str.maketrans(f'{SEPARATORS}"−', " " * 6)).split() for line in lines[-20:]
     ]

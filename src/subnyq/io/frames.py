@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+MAGIC = b"\x89SNQ"
+"""Starts a stream's header. No frame is long enough to start so."""
+
 HEAD = struct.Struct("<HBHIBBB")
 CHECKSUM = struct.Struct("<I")
 OVERHEAD = HEAD.size + CHECKSUM.size
@@ -76,6 +79,7 @@ class FrameReader:
 
     def __init__(self, key: int, largest: int = LARGEST_FRAME) -> None:
         self.faults = LinkFaults()
+        self.passed_header = False
         self._key = key
         self._largest = largest
         self._pending = b""
@@ -98,6 +102,7 @@ class FrameReader:
             if checksum is None:
                 # The length may be what is damaged, so look for a frame at every byte.
                 self._searching = True
+                self.passed_header |= data.startswith(MAGIC, position)
                 position += 1
                 continue
             if self._searching:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 from subnyq.arrays import Doubles, Floats
 from subnyq.errors import SubnyqError
 from subnyq.io.channels import Channel, ChannelChoice, find_channels, sensor_of
+from subnyq.io.headings import axis_names
 from subnyq.io.limits import check_rate, check_size
 from subnyq.io.resample import Resampler
 from subnyq.io.source import ArraySource, Source
@@ -47,6 +49,11 @@ class Recording:
         if channel is not None:
             self._kept = find_channels(source.channels, channel, self.origin)
         stored = [source.channels[index] for index in self._kept]
+        if len(stored) < len(source.channels) and len(stored) >= 3:
+            # The axes that were chosen become the ones that a model reads.
+            names = axis_names([(each.name, each.unit) for each in stored])
+            stored = [replace(each, name=name) for each, name in zip(stored, names, strict=True)]
+        self.notes = (*self.notes, *_second_sensors(stored))
         conversions = [standard_unit(each) for each in _units(stored, unit, self.origin)]
         self._factors = [np.float32(factor) for _, factor in conversions]
         self.channels = tuple(
@@ -163,6 +170,16 @@ class Recording:
         # Formats interleave their channels, so reading one decodes them all.
         values_in_hz = sum(channel.rate_hz for channel in self._source.channels)
         return _BLOCK_VALUES / max(values_in_hz, values_out_hz)
+
+
+def _second_sensors(channels: Sequence[Channel]) -> list[str]:
+    names = {each.name for each in channels}
+    others = [each for each in channels if not each.name.startswith(("acc_", "gyro_"))]
+    if not others or not {"acc_x", "gyro_x"} & names:
+        return []
+    spelled = axis_names([(each.name, each.unit) for each in others])
+    twins = [each.name for each, name in zip(others, spelled, strict=True) if name != each.name]
+    return [f"the first motion sensor is used; --channel can pick {','.join(twins)}"] * bool(twins)
 
 
 def _units(channels: Sequence[Channel], unit: str | Sequence[str] | None, origin: str) -> list[str]:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
-from subnyq.io.frames import CHECKSUM
+from subnyq.io.frames import CHECKSUM, MAGIC
 
 SUFFIX = ".snq"
-MAGIC = b"\x89SNQ"
 VERSION = 1
 START = struct.Struct("<4sBBIHQ")
 LONGEST_HEADER = 160

@@ -51,6 +51,9 @@ def _rate(lines: list[str]) -> float | None:
         if not _OTHER_FREQUENCY.search(line)
         for match in _HERTZ.finditer(line)
     ]
+    # 1,000 Hz may be one or a thousand. Apple's 512,000 hertz can only be 512.
+    if any(re.fullmatch(r"[1-9][,.]\d00", match[1]) and not match[2] for match in found):
+        return None
     rates = {float(match[1].replace(",", ".")) * (1000 if match[2] else 1) for match in found}
     return rates.pop() if len(rates) == 1 else None
 

@@ -14,6 +14,7 @@ from subnyq.report.timeline import draw_timeline
 from subnyq.runtime.energy import RAW_BYTES_PER_VALUE
 from subnyq.runtime.pipeline import Pipeline
 from subnyq.runtime.result import Result
+from subnyq.runtime.tables import VERDICT_S
 
 MOST_EPISODES = 300
 MOST_DRAWN_SAMPLES = 640_000
@@ -56,6 +57,7 @@ def write_report(model: Pipeline, result: Result, folder: Path) -> None:
         episodes=rows,
         unlisted=int(of_note.sum()) - len(listed),
         flagged_count=int(is_flagged.sum()),
+        long_count=int((seconds[is_flagged] >= VERDICT_S).sum()),
         longest_s=seconds[is_flagged].max(initial=0),
         raw_bytes=result.summary["samples_in"] * RAW_BYTES_PER_VALUE,
     )

@@ -1,6 +1,6 @@
 """The page of `evaluate --report`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,12 @@ Scores = Mapping[str, Any]
 
 MOST_SUBJECTS = 200
 
+AXES: dict[str, Callable[[Scores], float]] = {
+    "Bytes a second": lambda cost: cost["bytes_per_s"],
+    "Share of samples, %": lambda cost: 100 * cost["share_of_samples"],
+    "Modelled power, µW": lambda cost: cost["modelled_energy"]["total_uw"],
+}
+
 
 class Point(NamedTuple):
     name: str
@@ -32,6 +38,7 @@ def report_scores(
 ) -> None:
     """Write what `evaluate(model, data, sweep=True)` returned as one page."""
     by_subject = scores["by_subject"]
+    costs = list(AXES)[1:] if model.recipe.link.node_decides else list(AXES)[:1]
     worst_first = sorted(
         by_subject, key=lambda subject: _main(by_subject[subject])["accuracy"] or 0
     )
@@ -42,7 +49,7 @@ def report_scores(
             scores=scores,
             main=_main,
             is_ecg=AF in model.labels,
-            curve=_curve(scores, by_bytes=not model.recipe.link.node_decides),
+            curves=[_curve(scores, cost) for cost in costs],
             subjects=worst_first[:MOST_SUBJECTS],
             examples=_examples(model, data, scores),
         )
@@ -53,14 +60,13 @@ def _main(scores: Scores) -> Scores:
     return own
 
 
-def _curve(scores: Scores, *, by_bytes: bool) -> dict[str, Any]:
+def _curve(scores: Scores, title: str) -> dict[str, Any]:
     """Place every fixed level and operating point, with cost on a logarithmic axis."""
     runs = [(name, own, True) for name, own in scores.get("levels", {}).items()]
     runs += [(name, own, False) for name, own in scores.get("operating_points", {}).items()]
     if not scores.get("operating_points"):
         runs.append((scores["level"] or "closed loop", scores, bool(scores["level"])))
-    key, factor = ("bytes_per_s", 1) if by_bytes else ("share_of_samples", 100)
-    costs = np.log([factor * own["cost"][key] for _, own, _ in runs])
+    costs = np.log([AXES[title](own["cost"]) for _, own, _ in runs])
     accuracies = np.array([100 * (_main(own)["accuracy"] or 0) for _, own, _ in runs])
     left, right = costs.min() - 0.25, costs.max() + 0.25
     step = next(size for size in (0.5, 1, 2, 5, 10, 25) if np.ptp(accuracies) <= 4 * size)
@@ -80,7 +86,7 @@ def _curve(scores: Scores, *, by_bytes: bool) -> dict[str, Any]:
     ]
     return {
         "points": points,
-        "cost": "Bytes a second" if by_bytes else "Share of samples, %",
+        "cost": title,
         "x_ticks": [(x(np.log(mark)), mark) for mark in marks if left < np.log(mark) < right],
         "y_ticks": [(y(mark), mark) for mark in np.arange(bottom, top + step / 2, step)],
     }

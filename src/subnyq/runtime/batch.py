@@ -146,7 +146,8 @@ def _run_one(plan: Plan, identity: str, item: Item, progress: Progress = no_prog
         )
         return item._replace(summary=result.summary)
     except SubnyqError as error:
-        return item._replace(error=str(error))
+        stale = f" {folder} still holds an earlier result." * bool(read_stamp(folder)[1])
+        return item._replace(error=f"{error}{stale}")
     except OSError as error:
         return item._replace(error=f"{path}: {error.strerror or error}; check the path")
     except Exception as error:

@@ -34,7 +34,9 @@ class Feed:
                 f"and needs {', '.join(required)}"
             )
         slots = tuple(map(names.index, given))
-        return cls(signal.rate_hz if rate_hz is None else rate_hz, slots, len(names))
+        rate_hz = signal.rate_hz if rate_hz is None else rate_hz
+        _check_rate(rate_hz, signal, "the live signal")
+        return cls(rate_hz, slots, len(names))
 
     @property
     def mask(self) -> int:
@@ -42,7 +44,10 @@ class Feed:
 
     def check(self, samples: ArrayLike) -> Floats:
         # A copy, since callers reuse their buffers.
-        block = np.array(samples, np.float32, order="C", ndmin=1)
+        try:
+            block = np.array(samples, np.float32, order="C", ndmin=1)
+        except (TypeError, ValueError) as error:
+            raise SubnyqError(f"the samples pushed are no array of numbers: {error}") from error
         if block.ndim == 1 and (len(self.slots) == 1 or not len(block)):
             block = block.reshape(-1, len(self.slots))
         if block.shape[1:] != (len(self.slots),):
@@ -61,6 +66,14 @@ class Feed:
         return wide
 
 
+def _check_rate(rate_hz: float, signal: Signal, origin: str) -> None:
+    if rate_hz < signal.slowest_hz * 0.99:
+        raise SubnyqError(
+            f"{origin}: has {rate_hz:.4g} samples a second, and the model needs at least "
+            f"{signal.slowest_hz:g}; record faster, or check the rate and the time column's unit"
+        )
+
+
 def connect(recording: Recording, signal: Signal) -> tuple[list[int], Feed]:
     """Return the recording's channels that the model reads, and their feed at its rate."""
     names = list(signal.channels)
@@ -77,10 +90,12 @@ def connect(recording: Recording, signal: Signal) -> tuple[list[int], Feed]:
     if lacking := [name for name in absent if name not in signal.optional]:
         raise SubnyqError(
             f"{recording.origin}: has {', '.join(each.name for each in recording.channels)}, and "
-            f"lacks {', '.join(lacking)}; name headerless columns with --channel"
+            f"lacks {', '.join(lacking)}.\nName its columns with --channel, or, if they are in "
+            "another file, put each recording's files in a folder of their own"
         )
     for slot, index in found.items():
         channel, unit = recording.channels[index], signal.channels[names[slot]]
+        _check_rate(channel.rate_hz, signal, recording.origin)
         if channel.unit != unit:
             raise SubnyqError(
                 f"{recording.origin}: channel {channel.name} is in "

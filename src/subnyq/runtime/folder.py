@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,14 +30,29 @@ def read_stamp(folder: Path) -> tuple[Origin, dict[str, int]]:
 def is_current(folder: Path, origin: Origin) -> bool:
     found, sizes = read_stamp(folder)
     files = {folder / name: size for name, size in sizes.items()}
-    whole = all(path.is_file() and path.stat().st_size == size for path, size in files.items())
+    # A file that someone has edited still counts. One that a power cut left empty doesn't.
+    whole = all(
+        path.is_file() and (path.stat().st_size or not size) for path, size in files.items()
+    )
     return found == origin and whole
 
 
 @contextmanager
 def result_folder(folder: Path, origin: Origin) -> Iterator[Path]:
     """Yield a scratch folder that replaces an earlier result, and nothing else."""
-    with atomic_folder(folder, {STAMP, *read_stamp(folder)[1]}) as scratch:
+    earlier = read_stamp(folder)[1]
+    with atomic_folder(folder, {STAMP, *earlier}) as scratch:
         yield scratch
+        _keep_edits(folder, earlier)
         sizes = {path.name: path.stat().st_size for path in sorted(scratch.iterdir())}
         (scratch / STAMP).write_text(json.dumps({**origin._asdict(), "files": sizes}))
+
+
+def _keep_edits(folder: Path, sizes: dict[str, int]) -> None:
+    """Set aside the files that were changed after we wrote them."""
+    written = (folder / STAMP).stat().st_mtime if sizes else 0
+    for path, size in ((folder / name, size) for name, size in sizes.items()):
+        stat = path.stat() if path.is_file() else None
+        if stat and stat.st_size and (stat.st_size != size or stat.st_mtime > written + 2):
+            copies = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
+            path.rename(next(copy for copy in copies if not copy.exists()))

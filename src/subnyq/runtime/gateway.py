@@ -11,8 +11,8 @@ import numpy as np
 from subnyq.arrays import Flags, Floats
 from subnyq.columns import runs
 from subnyq.errors import SubnyqError
-from subnyq.io.frames import BLOCK, TOTALS, Frame, FrameReader, FrameWriter, Kind, LinkFaults
-from subnyq.io.stream import MAGIC, START, StreamHeader
+from subnyq.io.frames import BLOCK, MAGIC, TOTALS, Frame, FrameReader, FrameWriter, Kind, LinkFaults
+from subnyq.io.stream import START, StreamHeader
 from subnyq.runtime.inbox import Inbox, Slots
 from subnyq.runtime.pipeline import LevelName, Pipeline
 from subnyq.runtime.tables import NO_LABELS, NO_WINDOWS, NOTHING, Labelled, Stretch, Update, Windows
@@ -37,6 +37,8 @@ class Gateway:
             raise SubnyqError(f"reconstruct is {reconstruct!r}; choose flagged, all or none")
         self.controller = pipeline.controller(level)
         self.header: StreamHeader | None = None
+        self.replaying = False
+        """Set for a recorded stream, whose node can't be asked for anything."""
         self.bytes_up = self.bytes_down = 0
         self.duration_s: float | None = None
         self.sensed = np.zeros(len(pipeline.sensor.levels), np.int64)
@@ -79,7 +81,7 @@ class Gateway:
         self._take(data, last=False)
         report = self._link.report_every
         if self._clock // report > self._advanced // report or self._labels_are_due:
-            return self._advance(replying=self.controller.listens)
+            return self._advance(replying=self.controller.listens and not self.replaying)
         return b""
 
     def update(self) -> Update:
@@ -88,8 +90,8 @@ class Gateway:
         updates, self._updates = self._updates, []
         return Update.join(updates)
 
-    def set_goal(self, **goal: object) -> None:
-        """Change the controller's settings from the next report on, such as `give_up=3`."""
+    def set_goal(self, **goal: object) -> bytes:
+        """Change the controller's settings, such as `give_up=3`. Return a request for the node."""
         pipeline = self._pipeline
         recipe = pipeline.recipe.changed({f"controller.{key}": goal[key] for key in goal})
         if "kind" in goal or self._level is not None:
@@ -97,6 +99,7 @@ class Gateway:
         changed = Pipeline(recipe, pipeline.classes, pipeline.weights)
         self.controller = changed.controller(None, self.header.channels if self.header else -1)
         self._pipeline = changed
+        return self._send([Frame(Kind.REQUEST, self.controller.start)])
 
     def finish(self) -> Update:
         """Stop waiting for frames, and return all that is left."""
@@ -147,8 +150,14 @@ class Gateway:
                 if (frame.first - self._clock) * self._signal.window_s > LONGEST_GAP_S:
                     raise SubnyqError("the stream has a gap longer than the limit of 31 days")
                 if frame.first < self._clock or (self._ended and frame.kind == Kind.LIVE):
+                    if self._reader.passed_header:
+                        raise SubnyqError(
+                            f"a second recording starts at {self._clock * self._signal.window_s:g} "
+                            "s, as after a node restarts; give each its own file or gateway"
+                        )
                     self.faults.late += 1
                     continue
+                self._reader.passed_header = False
                 self._clock = frame.first
                 if self._clock - self._advanced >= BATCH:
                     self._advance(replying=False)
@@ -245,6 +254,9 @@ class Gateway:
                 requests.append(Frame(Kind.REQUEST, level))
         if (goal := self.controller.refine_to) is not None:
             requests += self._ask_for_kept_rows(goal)
+        return self._send(requests)
+
+    def _send(self, requests: list[Frame]) -> bytes:
         reply = b"".join(map(self._writer.write, requests))
         self.bytes_down += len(reply)
         return reply

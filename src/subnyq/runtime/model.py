@@ -21,7 +21,7 @@ from subnyq.runtime.gateway import Gateway, Reconstruct
 from subnyq.runtime.monitor import Monitor
 from subnyq.runtime.node import Node
 from subnyq.runtime.pipeline import LevelName, Pipeline
-from subnyq.runtime.plausibility import Plausibility
+from subnyq.runtime.plausibility import OpeningCheck, Plausibility
 from subnyq.runtime.recipe import Recipe, find_shipped, parse_recipe
 from subnyq.runtime.result import Result, collect
 from subnyq.runtime.tables import Update
@@ -87,7 +87,7 @@ class Model(Pipeline):
 
     def encode(
         self,
-        recording: Recording,
+        source: Recording | str | Path,
         path: str | Path,
         *,
         level: LevelName | None = None,
@@ -96,6 +96,7 @@ class Model(Pipeline):
         """Run the whole loop, and record what the node sent as a `.snq` stream."""
         if not is_stream(Path(path)):
             raise SubnyqError(f"{path}: a stream's name must end in .snq")
+        recording = source if isinstance(source, Recording) else read(source)
         gateway = self.gateway(level=level, reconstruct="none")
         with (
             atomic_file(Path(path)) as scratch,
@@ -114,8 +115,11 @@ class Model(Pipeline):
         reconstruct: Reconstruct = "flagged",
     ) -> Monitor:
         """Start a live run. `rate_hz` and `channels` describe the samples, if not the model's."""
-        node = self.node(rate_hz=rate_hz, channels=channels, level=level)
-        return Monitor(node, self.gateway(level=level, reconstruct=reconstruct))
+        feed = Feed.live(self.recipe.signal, rate_hz, channels)
+        gateway = self.gateway(level=level, reconstruct=reconstruct)
+        return Monitor(
+            Node(self, feed, level), gateway, check=OpeningCheck(self.recipe.signal, feed)
+        )
 
     def node(
         self,
@@ -198,6 +202,7 @@ class Model(Pipeline):
 
 
 def _replay(path: Path, gateway: Gateway) -> Iterator[Update]:
+    gateway.replaying = True
     for piece in read_pieces(path):
         yield gateway.receive(piece)
     yield gateway.finish()

@@ -31,7 +31,7 @@ class Node:
         self._sensor, self._link, self._signal = pipeline.sensor, recipe.link, recipe.signal
         self._layouts = [self._sensor.layout(index) for index in range(len(self._sensor.levels))]
         self._level = pipeline.controller(level, feed.mask).start
-        self._feed = feed
+        self._feed, self._pinned = feed, level is not None
         self._resampler = Resampler(feed.rate_hz, self._signal.rate_hz, len(feed.slots))
         self._writer = FrameWriter(pipeline.key)
         self._reader = FrameReader(pipeline.key, largest=OVERHEAD)
@@ -63,7 +63,7 @@ class Node:
 
     def receive(self, data: bytes) -> None:
         """Act on the gateway's reply. Any answer leaves with the next frames."""
-        if not data:
+        if not data or self._pinned:
             return
         self._heard += len(data)
         for request in self._reader.read(data, last=True):

@@ -75,7 +75,24 @@ class Recipe(Settings):
             for other, kinds in stage.needs.items():
                 if getattr(self, other).kind not in kinds:
                     raise ValueError(f"{stage.kind} needs a {other} of kind {' or '.join(kinds)}")
+            if stage.calibrates and self.training.refit:
+                raise ValueError(f"training.refit would leave {stage.kind} nobody to calibrate on")
+        if isinstance(self.sensor, NestedSumsSettings):
+            self._check_nested(self.sensor.levels)
         return self
+
+    def _check_nested(self, levels: tuple[int, ...]) -> None:
+        """Catch now what would otherwise fail only after the networks are trained."""
+        named = self.controller.model_dump(include={"level", "low", "high", "refine_to"})
+        for key, level in named.items():
+            if level is not None and str(level) not in map(str, levels):
+                raise ValueError(f"controller.{key} = {level} is not one of sensor.levels")
+        if isinstance(self.classifier, RhythmSettings):
+            if self.classifier.cells > self.signal.window:
+                raise ValueError("classifier.cells must not exceed signal.window")
+            needed = self.classifier.context + self.link.report_every
+            if "refine_to" in named and self.link.keep < needed:
+                raise ValueError(f"link.keep must be {needed} or more, to outlast a label's delay")
 
     def changed(self, settings: Mapping[str, object]) -> "Recipe":
         """Return a copy with dotted keys set, such as `{"decoder.steps": 40}`."""

@@ -38,7 +38,8 @@ def share_out(
     pool = partial(_cluster, scheduler) if scheduler else partial(_processes, jobs)
     groups = [things]
     while groups:
-        group, lost = groups.pop(), []
+        group = groups.pop()
+        lost: list[Thing] = []
         with pool() as (executor, death):
             tasks = [group[at : at + size] for at in range(0, len(group), size)]
             futures = {executor.submit(work, task): task for task in tasks}

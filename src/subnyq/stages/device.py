@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from subnyq.errors import SubnyqError
-from subnyq.stages.settings import Settings
+from subnyq.stages.settings import Settings, Signal
 
 RATE_TOLERANCE = 0.05
 """A sensor's 52 Hz stands for a recording's 50 Hz."""
@@ -18,6 +18,14 @@ class Duty(NamedTuple):
     on_s: float
     gyroscope_s: float
     restarts: bool = True  # whether the gyroscope was off before
+
+
+def full_duty(signal: Signal) -> Duty | None:
+    """Return the task of a motion sensor that is always on, or None for other signals."""
+    if signal.triple("acc") < 0 and not any(signal.gyroscopes):
+        return None
+    gyroscope_s = signal.window_s * any(signal.gyroscopes)
+    return Duty(signal.rate_hz, signal.window_s, gyroscope_s, restarts=False)
 
 
 class Motion(Settings):

@@ -35,22 +35,31 @@ class Measurements(Columns):
 
 
 @compiled
-def digitise(windows: Floats, resolution: float, flat_below: float) -> tuple[Integers, Flags]:
-    """Turn (windows, samples, channels) into counts, and say which windows are alive."""
-    count, length, channels = windows.shape
-    counts = np.empty((count, length * channels), np.int32)
-    alive = np.empty(count, np.bool_)
+def digitise(windows: Floats, resolution: float) -> tuple[Integers, Flags]:
+    """Turn windows into counts, with zeros for invalid samples. Say which windows have none."""
+    count = len(windows)
+    counts = np.empty(windows.shape, np.int32)
+    valid = np.empty(count, np.bool_)
     gain = np.float32(1 / resolution)
     for window in range(count):
-        source, target = windows[window].reshape(-1), counts[window]
+        source, target = windows[window].reshape(-1), counts[window].reshape(-1)
         invalid = 0
         for index in range(len(source)):
             value = np.rint(source[index] * gain)
-            valid = abs(value) <= FULL_SCALE  # false for NaN too
-            invalid += not valid
-            target[index] = np.int32(value if valid else np.float32(0))
-        alive[window] = invalid == 0 and not _is_flat(target, channels, flat_below / resolution)
-    return counts.reshape(windows.shape), alive
+            in_range = abs(value) <= FULL_SCALE  # false for NaN too
+            invalid += not in_range
+            target[index] = np.int32(value if in_range else np.float32(0))
+        valid[window] = invalid == 0
+    return counts, valid
+
+
+@compiled
+def moving(counts: Integers, least_swing: float) -> Flags:
+    """Say which of (windows, samples, channels) are not flat."""
+    alive = np.empty(len(counts), np.bool_)
+    for window in range(len(counts)):
+        alive[window] = not _is_flat(counts[window].reshape(-1), counts.shape[2], least_swing)
+    return alive
 
 
 @compiled

@@ -22,6 +22,9 @@ class StageSettings(Settings):
     needs: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The kinds that other stages must be of, by stage."""
 
+    calibrates: ClassVar[bool] = False
+    """Whether training fits something on the held-out subjects."""
+
 
 class Signal(Settings):
     """The samples that the sensor starts from."""
@@ -33,6 +36,7 @@ class Signal(Settings):
     leads: tuple[str, ...] = ()
     resolution: float = Field(default=0.001, gt=0)
     flat_below: float = Field(default=0, ge=0)
+    slowest_hz: float = Field(default=0, ge=0)
     swing: tuple[float, float] | None = None
     gravity: bool = False
 
@@ -55,5 +59,5 @@ class Labels(Settings):
 
     flagged: tuple[str, ...] = ()
     unscored: tuple[str, ...] = ()
-    noise: str = "noise"
+    noise: str = ""
     cover: float = Field(default=1, ge=0.5, le=1)

@@ -51,8 +51,9 @@ class BoutDrawer:
         starts, stops = runs(self._labels, recordings, valid)
         self._stretch_of = np.repeat(np.arange(len(starts), dtype=np.int32), stops - starts)
         self._span = int(self._signal.window * PACE) + 1
-        keep = (stops - starts > self._span) & valid[starts]
-        self._starts, self._room = starts[keep], (stops - starts)[keep] - self._span
+        keep = (stops - starts >= self._signal.window) & valid[starts]
+        self._starts, self._lengths = starts[keep], (stops - starts)[keep]
+        self._room = np.maximum(self._lengths - self._span, 1)
         _, subjects = np.unique([track.subject for track in tracks], return_inverse=True)
         self._weigh(subjects[recordings[self._starts]], self._labels[self._starts])
 
@@ -77,6 +78,7 @@ class BoutDrawer:
         low, high = self._subject_edges[subject], self._subject_edges[subject + 1]
         stretch = np.searchsorted(self._chances, held(random.uniform(low, high, began.shape)))
         speeds = held(PACE ** random.uniform(-1, 1, began.shape))
+        speeds = np.minimum(speeds, self._lengths[stretch] / window)
         room = self._room[stretch]
         offsets = held(random.random(began.shape)) * room + (step - began) * window * speeds
         starts = self._starts[stretch] + np.where(spliced, offsets % room, offsets)

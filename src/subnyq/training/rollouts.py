@@ -49,7 +49,7 @@ class Rollouts:
             samples[index, : len(labels)], self.labels[index, : len(labels)] = windows, labels
         flat = samples.reshape(-1, *samples.shape[2:])
         self.measurements = [sensor.measure(flat, level) for level in range(len(sensor.levels))]
-        self.readable = self.measurements[0].readable
+        self.readable = np.all([each.readable for each in self.measurements], axis=0)
         self.labels[~self.readable.reshape(self.labels.shape)] = NO_LABEL
 
     def play(self, classifier: MotionClassifier, policy: Policy, copies: int) -> Trace:

@@ -15,8 +15,8 @@ from subnyq.training.tracks import Segment, Track, find_segments
 from subnyq.training.warp import stretch
 
 UNREADABLE_SHARE = 0.04
-GAP_SHARE = 0.1
-NO_SIGNAL_SHARE = 0.015
+HUM_SHARE = 0.15
+MAINS_HZ = (50, 60)
 
 NOISE_SPEEDS = (0.7, 0.85, 1, 1.2, 1.45)
 
@@ -66,12 +66,9 @@ class Strips:
                 harm = self._add_noise(strip.reshape(length, window))
                 excuse[:] = np.interp(harm, *EXCUSE)
                 label[harm > HOPELESS] = self._unreadable
-            if random.random() < GAP_SHARE:
-                start = random.integers(length) * window
-                strip[start : start + random.integers(1, length // 2) * window] = np.nan
-            if random.random() < NO_SIGNAL_SHARE:
-                self._fill_without_signal(strip)
-                label[:] = self._unreadable
+            if random.random() < HUM_SHARE:
+                strip += self._hum(len(strip), random.choice(MAINS_HZ)) * random.random() ** 2
+            self._add_faults(strip.reshape(length, window), label)
         excuses[labels == self._unreadable] = 0
         return samples, labels, excuses
 
@@ -109,16 +106,39 @@ class Strips:
         windows += noise * gains[:, None] * (1 if random.random() < 0.5 else -1)
         return np.convolve(gains * sizes, np.full(5, 0.2, np.float32), "same")
 
-    def _fill_without_signal(self, strip: Floats) -> None:
-        """Stand for a lead that is off: noise or hum alone."""
+    def _add_faults(self, windows: Floats, labels: Indices) -> None:
+        """Stand for lost frames and for a lead that comes off."""
+        random, count, fault = self._random, len(windows), self._random.random()
+        start = int(random.integers(count))
+        if fault < 0.1:  # a gap
+            windows[start : start + random.integers(1, count // 2)] = np.nan
+        elif fault < 0.115:  # no signal at all
+            windows[:], labels[:] = self._without_signal(count), self._unreadable
+        elif fault < 0.135:  # the signal dies away for longer than any pause that is not an alarm
+            dead = slice(min(start, count - 5), start + random.integers(5, 16))
+            hiss = random.standard_normal(windows[dead].shape) * 10 ** random.uniform(-2.7, -1.7)
+            windows[dead], labels[dead] = windows[dead.start, 0] + hiss, self._unreadable
+        elif fault < 0.165:  # too little is left to judge by
+            if random.random() < 0.5:
+                windows[:] = self._without_signal(count)
+            kept = random.integers(1, max(2, self._settings.shortest * 2 // 3))
+            windows[:start] = windows[start + kept :] = np.nan
+            labels[:] = self._unreadable
+
+    def _without_signal(self, count: int) -> Floats:
+        """Return windows of noise, hum or drift alone."""
         random = self._random
-        noise, _ = self._noise[random.integers(len(self._noise))].draw(
-            len(strip) // self._signal.window, random
-        )
-        strip[:] = noise.ravel() * 10 ** random.uniform(-2.3, 0)
+        source = self._noise[-1 if random.random() < 0.3 else random.integers(len(self._noise))]
+        windows: Floats = source.draw(count, random)[0] * 10 ** random.uniform(-2.3, 0)
         if random.random() < 0.4:
-            hum_hz = random.choice((50, 60, 10 ** random.uniform(-1.5, -0.3)))
-            strip += np.sin(2 * np.pi * hum_hz / self._signal.rate_hz * np.arange(len(strip)))
+            rate_hz = random.choice((*MAINS_HZ, 10 ** random.uniform(-1.5, -0.3)))
+            windows += self._hum(windows.size, rate_hz).reshape(windows.shape)
+        return windows
+
+    def _hum(self, length: int, rate_hz: float) -> Floats:
+        step = 2 * np.pi * rate_hz * self._random.normal(1, 0.002) / self._signal.rate_hz
+        hum: Floats = np.sin(np.arange(length, dtype=np.float32) * np.float32(step))
+        return hum
 
     def _measure_height(self, track: Track) -> float:
         length = min(2 * self._signal.window, len(track.samples))

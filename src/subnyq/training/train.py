@@ -7,16 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from subnyq.errors import SubnyqError, naming
-from subnyq.evaluation.cases import NO_LABEL, Case, Data, gather, open_all
+from subnyq.evaluation.cases import Case, Data, gather, open_all
 from subnyq.evaluation.evaluate import score
-from subnyq.evaluation.splits import hold_out
+from subnyq.evaluation.splits import hold_out, join_twins
 from subnyq.integer.model import score_int8
 from subnyq.io.spans import UNREADABLE
 from subnyq.progress import Progress, no_progress
 from subnyq.runtime.model import Card, Model
 from subnyq.runtime.pipeline import Pipeline
 from subnyq.runtime.recipe import STAGES, Recipe, read_recipe
-from subnyq.stages.measurements import FULL_SCALE, digitise
+from subnyq.stages.device import full_duty
+from subnyq.stages.measurements import FULL_SCALE, digitise, moving
 from subnyq.stages.settings import Weights
 from subnyq.training.job import Job
 from subnyq.training.tracks import Track, load_noise, load_tracks, tile
@@ -59,13 +60,17 @@ def train(
     trainers = find_trainers(recipe)
     data_sets = open_all(data)
     cases = gather(data_sets, "train")
+    digests = [case.recording.digest() for case in cases]
+    cases = join_twins(cases, digests)
     with naming(", ".join(data_set.name for data_set in data_sets)):
         recipe = _with_channels_of(recipe, cases)
+        always_on = full_duty(recipe.signal)
+        recipe.device.sensor_microwatts(always_on, recipe.signal.window_s)  # fail before the fit
         corpus = Corpus(recipe, cases, seed, progress)
     card = Card(
         seed=seed,
         data={data_set.name: data_set.credit for data_set in data_sets},
-        seen=sorted({case.recording.digest() for case in cases}),
+        seen=sorted(set(digests)),
     )
     model = Model(recipe, corpus.classes, corpus.fit(trainers, corpus.tracks), card)
     card.validation = score(model, corpus.held_out, progress=progress)
@@ -78,10 +83,13 @@ def train(
     return model
 
 
-def _has_readable_window(track: Track, recipe: Recipe) -> bool:
+def _labels_with_windows(track: Track, recipe: Recipe) -> set[int]:
+    signal = recipe.signal
     windows, labels = tile(track, recipe)
-    _, alive = digitise(windows, recipe.signal.resolution, recipe.signal.flat_below)
-    return bool((alive & (labels != NO_LABEL)).any())
+    if not len(windows):
+        return set()
+    counts, valid = digitise(windows, signal.resolution)
+    return set(labels[valid & moving(counts, signal.flat_below / signal.resolution)].tolist())
 
 
 def find_trainers(recipe: Recipe) -> dict[str, Trainer]:
@@ -124,12 +132,13 @@ class Corpus:
                 side += load_tracks(case, recipe, self.classes)
             progress("Reading", done / len(cases))
         for name, tracks in (("training", self.tracks), ("held-out", self.validation)):
-            if not any(_has_readable_window(track, recipe) for track in tracks):
+            found = set().union(*(_labels_with_windows(track, recipe) for track in tracks))
+            if lacking := [label for label in wanted if self.classes.index(label) not in found]:
                 raise SubnyqError(
-                    f"the {name} subjects have no labelled, readable window of "
-                    f"{recipe.signal.window_s:g} s.\nGive longer recordings; if the values are "
-                    f"past ±{FULL_SCALE * recipe.signal.resolution:.0f} or tiny, "
-                    "set signal.resolution"
+                    f"the {name} subjects have no readable {recipe.signal.window_s:g} s window "
+                    f"of {lacking[0]}.\nLabel longer stretches or shorten signal.window; if the "
+                    f"values are past ±{FULL_SCALE * recipe.signal.resolution:.0f} or tiny, set "
+                    "signal.resolution"
                 )
 
     def fit(self, trainers: Mapping[str, Trainer], tracks: list[Track]) -> dict[str, Weights]:

@@ -34,6 +34,7 @@ CHUNK = 512
 
 class RhythmSettings(ClassifierSettings):
     needs: ClassVar = {"sensor": ("nested-sums",)}
+    calibrates: ClassVar = True
     learns_unreadable: ClassVar = True
 
     kind: Literal["rhythm"]
@@ -50,6 +51,10 @@ class RhythmSettings(ClassifierSettings):
     retime: Share = 0
     prevalence: float = Field(default=0, ge=0, lt=1)
 
+    @property
+    def context(self) -> int:
+        return PREPARE_REACH + ENCODER_REACH + self.pooling
+
     def build(self, sensor: Sensor, weights: Weights) -> "RhythmClassifier":
         assert isinstance(sensor, NestedSumsSensor)
         return RhythmClassifier(self, sensor, weights)
@@ -59,7 +64,7 @@ class RhythmClassifier(Classifier):
     def __init__(
         self, settings: RhythmSettings, sensor: NestedSumsSensor, weights: Weights
     ) -> None:
-        self.past = self.future = PREPARE_REACH + ENCODER_REACH + settings.pooling
+        self.past = self.future = settings.context
         self.shortest = settings.shortest
         self._cells = settings.cells
         self._sensor = sensor

@@ -9,8 +9,16 @@ import numpy as np
 
 from subnyq.arrays import Flags, Floats, Integers
 from subnyq.errors import SubnyqError
-from subnyq.stages.device import Duty
-from subnyq.stages.measurements import DEAD, MISSING, STEPS, Measurements, digitise, quantise
+from subnyq.stages.device import Duty, full_duty
+from subnyq.stages.measurements import (
+    DEAD,
+    MISSING,
+    STEPS,
+    Measurements,
+    digitise,
+    moving,
+    quantise,
+)
 from subnyq.stages.settings import Signal
 
 
@@ -57,20 +65,18 @@ class Sensor(ABC):
 
         A sensor saves nothing on samples that it takes but nobody reads.
         """
-        signal = self.signal
-        if signal.triple("acc") < 0 and not any(signal.gyroscopes):
-            return None
-        gyroscope_s = signal.window_s * any(signal.gyroscopes)
-        return Duty(signal.rate_hz, signal.window_s, gyroscope_s, restarts=False)
+        return full_duty(self.signal)
 
     def measure(self, windows: Floats, level: int) -> Measurements:
         """Measure (windows, samples, channels). A nested sensor fills in its finer rows too."""
-        counts, alive = digitise(
-            np.ascontiguousarray(windows), self.signal.resolution, self.signal.flat_below
-        )
+        counts, valid = digitise(np.ascontiguousarray(windows), self.signal.resolution)
+        alive = self._alive(windows, counts, valid, level)
         values, exponents = self._measure(counts, level)
         exponents[~alive] = DEAD
         return Measurements(values, exponents, np.where(alive, np.int32(level), np.int32(MISSING)))
+
+    def _alive(self, windows: Floats, counts: Integers, valid: Flags, level: int) -> Flags:
+        return valid & moving(counts, self.signal.flat_below / self.signal.resolution)
 
     @abstractmethod
     def layout(self, level: int) -> Layout: ...

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from subnyq.arrays import Flags, Floats, Integers
-from subnyq.stages.measurements import Measurements
+from subnyq.stages.measurements import Measurements, digitise
 from subnyq.stages.sensors.base import Layout, Level, Sensor
 from subnyq.stages.settings import Signal
 
@@ -18,6 +18,8 @@ class SamplingSensor(Sensor):
         super().__init__(signal, list(map(Level, names, sizes, sizes)))
         self.masks = masks
         self._places = [np.nonzero(mask) for mask in masks]
+        turning = np.array(signal.gyroscopes)
+        self._telling = np.flatnonzero(~turning | turning.all())
         self._reads_channel = np.array([mask.any(axis=1) for mask in masks])
 
     def usable(self, channels: int) -> Flags:
@@ -35,6 +37,14 @@ class SamplingSensor(Sensor):
     def layout(self, level: int) -> Layout:
         channels = self._places[level][0].astype(np.int32)
         return Layout(channels, np.diff(channels, prepend=-1) == 0)
+
+    def _alive(self, windows: Floats, counts: Integers, valid: Flags, level: int) -> Flags:
+        """Only samples that are read can be invalid. A gyroscope at rest may well be flat."""
+        if not valid.all():
+            channels, times = self._places[level]
+            read = np.ascontiguousarray(windows[:, times, channels])
+            valid = digitise(read[..., None], self.signal.resolution)[1]
+        return super()._alive(windows, counts.take(self._telling, axis=2), valid, level)
 
     def _measure(self, counts: Integers, level: int) -> tuple[Integers, Integers]:
         channels, times = self._places[level]
