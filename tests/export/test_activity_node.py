@@ -24,6 +24,7 @@ def test_the_c_node_plans_and_decides_as_the_reference(imu_activity, first_diffe
     counts = to_counts(outing(), model.recipe.signal)
     counts[5 * WINDOW - 1, 0] = INVALID
     counts[9 * WINDOW : 11 * WINDOW] = 3
+    counts[13 * WINDOW : 15 * WINDOW, :3] = 3
     wild = np.random.default_rng(0).integers(-(2**31) + 1, 2**31, (8 * WINDOW, 6))
     wild >>= np.arange(0, 16, 2).repeat(WINDOW)[:, None]
     counts = np.vstack([wild, counts])
@@ -44,6 +45,13 @@ def test_only_a_failed_read_or_a_still_burst_is_unreadable(imu_activity):
     )
     readable = IntegerModel(imu_activity).sensor.measure(samples, level).readable
     assert readable.tolist() == [True, False, True, False, True]
+
+
+def test_a_live_gyroscope_does_not_hide_a_stuck_accelerometer(imu_activity):
+    samples = motion("stroll")[: 2 * WINDOW].reshape(2, WINDOW, 6)
+    samples[0, :, :3] = samples[1, :, 3:] = 0.5
+    sensor = IntegerModel(imu_activity).sensor
+    assert sensor.measure(samples, len(sensor.levels) - 1).readable.tolist() == [False, True]
 
 
 @pytest.mark.parametrize("share", [0.04, 0.06])

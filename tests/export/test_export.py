@@ -83,17 +83,122 @@ def test_c_that_fails_its_check_leaves_no_folder(imu_activity, compile_c, tmp_pa
     assert not list(tmp_path.iterdir())
 
 
-def test_an_export_replaces_an_earlier_one_but_never_the_users_files(
-    imu_activity, tmp_path, monkeypatch
-):
+@pytest.fixture
+def unchecked(monkeypatch):
     monkeypatch.setattr(toolchain, "self_test", lambda *_: "")
     monkeypatch.setattr(toolchain, "describe_size", lambda *_: "")
-    for write, own in (subnyq.export.to_c, "main.c"), (subnyq.export.to_onnx, "run.py"):
-        (tmp_path / own).write_text("mine")
-        with pytest.raises(subnyq.SubnyqError, match=f"{own}: is in the way"):
-            write(imu_activity, tmp_path)
-        assert (tmp_path / own).read_text() == "mine"
-        assert write(imu_activity, tmp_path / "new") == write(imu_activity, tmp_path / "new")
+
+
+@pytest.mark.parametrize("exported_before", [False, True])
+@pytest.mark.parametrize(
+    ("writer", "example", "needed"),
+    [("to_c", "main.c", "snq_imu_activity_node.c"), ("to_onnx", "run.py", "classifier.onnx")],
+)
+def test_an_export_never_replaces_what_the_user_wrote_or_edited(
+    imu_activity, unchecked, tmp_path, writer, example, needed, exported_before
+):
+    write = getattr(subnyq.export, writer)
+    if exported_before:
+        assert write(imu_activity, tmp_path) == write(imu_activity, tmp_path)
+    for name in (example, "decoder.onnx"):
+        (tmp_path / name).write_text("mine")
+    for _ in range(2):
+        assert write(imu_activity, tmp_path)["left as they were"] == [example]
+    (tmp_path / needed).write_text("mine")
+    with pytest.raises(subnyq.SubnyqError, match=f"{needed}: is in the way"):
+        write(imu_activity, tmp_path)
+    assert {(tmp_path / name).read_text() for name in (example, needed, "decoder.onnx")} == {"mine"}
+
+
+def test_an_export_replaces_all_of_an_earlier_one_whatever_its_line_ends(
+    imu_activity, ecg_af, tmp_path
+):
+    subnyq.export.to_onnx(ecg_af, tmp_path)
+    description = tmp_path / "model.json"
+    description.write_text(description.read_text(), newline="\r\n")
+    subnyq.export.to_onnx(imu_activity, tmp_path)
+    assert json.loads(description.read_text())["name"] == "imu-activity"
+    assert not (tmp_path / "decoder.onnx").exists()
+
+
+def test_two_libraries_share_a_folder(imu_activity, unchecked, tmp_path):
+    for name in ("wrist", "ankle", "wrist", "ankle"):
+        subnyq.export.to_c(imu_activity, tmp_path, name=name)
+    assert len(list(tmp_path.glob("snq_wrist*"))) == len(list(tmp_path.glob("snq_ankle*"))) > 0
+    assert "snq_wrist.h" in (tmp_path / "main.c").read_text()
+
+
+MISUSE = """
+#include <assert.h>
+#include "snq_ecg_af.h"
+#include "snq_imu_activity.h"
+
+static void sent(void *count, const uint8_t *frame, size_t size)
+{
+    (void)frame, (void)size, ++*(int *)count;
+}
+
+int main(void)
+{
+    static snq_ecg_af_node_t node;
+    static snq_ecg_af_classifier_t alone;
+    static snq_imu_activity_node_t activity;
+    static const int32_t readings[30 * SNQ_ECG_AF_WINDOW], gain = SNQ_ECG_AF_GAIN(4.75, 1);
+    int frames = 0, windows = 0;
+    assert(gain == 19 << 22 && SNQ_ECG_AF_GAIN(3, 8) == 3 << 21 && SNQ_ECG_AF_GAIN(-1, 1) == 0);
+    assert(SNQ_ECG_AF_GAIN(127, 1) == 127 << 24 && SNQ_ECG_AF_GAIN(128, 1) == 0);
+
+    assert(!snq_ecg_af_node_start(&node, SNQ_ECG_AF_GAIN(3300000, 4096), "II", sent, &frames));
+    snq_ecg_af_node_push(&node, readings, sizeof readings / sizeof *readings);
+    snq_ecg_af_node_finish(&node);
+    snq_ecg_af_node_receive(&node, (const uint8_t *)"?", 1);
+    assert(frames == 0);
+    assert(snq_ecg_af_node_start(&node, gain, NULL, sent, &frames) && frames == 1);
+
+    assert(!snq_ecg_af_classifier_start(&alone, gain, SNQ_ECG_AF_LEVELS, NULL, NULL));
+    snq_ecg_af_classifier_push(&alone, readings, sizeof readings / sizeof *readings);
+    snq_ecg_af_classifier_finish(&alone);
+
+    assert(!snq_imu_activity_node_start(&activity, 0x1));
+    for (int32_t at = 0; windows < 3; at++) {
+        int32_t sample[SNQ_IMU_ACTIVITY_CHANNELS] = {at, 1000};
+        snq_imu_activity_decision_t decision;
+        assert(snq_imu_activity_node_next_read(&activity).tick < SNQ_IMU_ACTIVITY_WINDOW);
+        if (snq_imu_activity_node_push(&activity, sample, &decision)) {
+            assert(decision.label == SNQ_IMU_ACTIVITY_LABEL_UNREADABLE);
+            windows++;
+        }
+    }
+    return 0;
+}
+"""
+
+
+def test_gains_never_wrap_and_a_refused_start_leaves_a_harmless_node(
+    imu_activity, ecg_af, compile_c, tmp_path
+):
+    sources = []
+    for library in map(Library, (imu_activity, ecg_af)):
+        library.write(tmp_path)
+        sources += library.sources
+    (tmp_path / "misuse.c").write_text(MISUSE)
+    toolchain.run([compile_c(tmp_path, "misuse.c", *sources)], tmp_path)
+
+
+@pytest.mark.parametrize("compiler", ["no-such-compiler", '"cc'])
+def test_a_compiler_that_was_asked_for_is_never_passed_over(monkeypatch, compiler):
+    monkeypatch.setenv("CC", compiler)
+    with pytest.raises(subnyq.SubnyqError, match=f"CC={compiler}: no such compiler"):
+        toolchain.host_compiler()
+
+
+def test_a_program_for_another_machine_or_one_that_hangs_fails_the_check(tmp_path, monkeypatch):
+    (tmp_path / "foreign").touch(0o755)
+    with pytest.raises(subnyq.SubnyqError, match="foreign: cannot be run"):
+        toolchain.run([tmp_path / "foreign"], tmp_path)
+    monkeypatch.setattr(toolchain, "TIME_LIMIT_S", 0.01)
+    with pytest.raises(subnyq.SubnyqError, match="still running"):
+        toolchain.run([sys.executable, "-c", "import time; time.sleep(9)"], tmp_path)
 
 
 def test_without_a_compiler_the_c_is_written_and_said_to_be_unchecked(

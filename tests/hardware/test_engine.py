@@ -1,5 +1,6 @@
 """The exported Verilog, in Verilator and Yosys."""
 
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -146,6 +147,24 @@ def test_the_verilog_holds_no_weights_and_no_file_names_a_path(tmp_path):
     assert first["model.hex"] != second["model.hex"]
     for trace in (".py", "/home/", str(tmp_path)):
         assert not [name for name, text in first.items() if trace in text]
+
+
+def test_an_edited_bench_is_not_replaced(tmp_path):
+    export_verilog(random_model(1, SMALL), tmp_path)
+    (tmp_path / "tscar_bench.sv").write_text("mine")
+    with pytest.raises(SubnyqError, match=r"tscar_bench\.sv: is in the way"):
+        export_verilog(random_model(1, SMALL), tmp_path)
+    assert (tmp_path / "tscar_bench.sv").read_text() == "mine"
+
+
+def test_export_shows_what_too_few_bits_cost(tscar, tmp_path):
+    def excess_prd(**options):
+        text = export_verilog(tscar, tmp_path, **options)["on simulated ECG"]
+        engine, exact = map(float, re.findall(r"\d+\.\d", text))
+        return engine - exact
+
+    assert abs(excess_prd()) < 1
+    assert excess_prd(data_bits=12) > 50
 
 
 def test_another_kind_of_model_is_refused_by_naming_the_part(ecg_af, tmp_path):

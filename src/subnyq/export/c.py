@@ -9,6 +9,7 @@ import numpy as np
 
 from subnyq.export import toolchain
 from subnyq.export.c_syntax import identifier
+from subnyq.export.folder import ExportFolder
 from subnyq.export.rendering import TEMPLATES
 from subnyq.export.schedule import Schedule
 from subnyq.export.self_test import activity_vectors, ecg_vectors
@@ -19,7 +20,6 @@ from subnyq.integer import motion as integer_motion
 from subnyq.integer import rhythm as integer_rhythm
 from subnyq.integer.model import IntegerModel
 from subnyq.io import entropy, frames
-from subnyq.io.files import atomic_folder
 from subnyq.io.stream import StreamHeader
 from subnyq.runtime.model import Model
 from subnyq.stages import measurements
@@ -30,6 +30,7 @@ from subnyq.stages.sensors.bursts import BurstSensor
 from subnyq.stages.sensors.nested_sums import NestedSumsSensor
 
 SHARED = "internal.h kernels.h weights.h network.c decision.c self_test.c vectors.h"
+EXAMPLES = ("main.c", "qemu_start.c", "CMakeLists.txt")
 FAMILIES = {
     "ecg": "sensor.c coder.h node.c classifier.c",
     "activity": "features.h controller.h node.c",
@@ -73,7 +74,7 @@ class Library:
         for each in FAMILIES[self._family].split():
             self.files[f"{self.name}_{each}"] = f"{self._family}/{each}"
         self.sources = sorted(file for file in self.files if file.endswith(".c"))
-        self.files |= {each: each for each in ("main.c", "qemu_start.c", "CMakeLists.txt")}
+        self.files |= {each: each for each in EXAMPLES}
 
     def write(self, folder: Path) -> None:
         model = self.model
@@ -104,11 +105,10 @@ def to_c(model: Model, folder: str | PathLike[str], *, name: str | None = None) 
     Give a `name` to link two models that were trained from one recipe.
     """
     library = Library(model, name)
-    # A main.c or CMakeLists.txt is the user's own, unless this library was written there before.
-    earlier = library.files if Path(folder, f"{library.name}.h").is_file() else ()
-    with atomic_folder(folder, earlier) as scratch:
+    target = ExportFolder(folder, library.name, EXAMPLES)
+    with target.writing() as scratch:
         library.write(scratch)
-        return {
+        facts = {
             "header": f"{library.name}.h",
             "self-test": toolchain.self_test(scratch, library.sources),
             **{
@@ -117,6 +117,7 @@ def to_c(model: Model, folder: str | PathLike[str], *, name: str | None = None) 
             },
             "int8 validation": _describe_scores(model.card.validation.get("int8")),
         }
+    return facts | target.facts
 
 
 def _ecg_context(model: IntegerModel) -> dict[str, Any]:

@@ -2,21 +2,19 @@
 
 import json
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import onnx
 
 from subnyq.errors import SubnyqError
+from subnyq.export.folder import ExportFolder
 from subnyq.export.rendering import TEMPLATES
-from subnyq.io.files import atomic_folder
 from subnyq.runtime.model import Model
 from subnyq.stages.classifiers import rhythm
 from subnyq.stages.decoders import residual
 from subnyq.stages.sensors.bursts import BurstSensor
 
 NETWORK = "network.onnx"
-FILES = ("classifier.onnx", "decoder.onnx", "model.json", "run.py")
 
 Description = tuple[dict[str, tuple[int, str]], str]
 """For each input, the steps that give one window's output and its meaning; then the output's."""
@@ -40,14 +38,14 @@ def to_onnx(model: Model, folder: str | PathLike[str]) -> dict[str, Any]:
         "networks": {f"{stage}.onnx": _describe(model, stage, graphs[stage]) for stage in stages},
         "data": model.card.data,
     }
-    # A run.py or model.json is the user's own, unless networks were written there before.
-    earlier = FILES if any(Path(folder, f"{stage}.onnx").is_file() for stage in stages) else ()
-    with atomic_folder(folder, earlier) as scratch:
+    target = ExportFolder(folder, "snq-onnx", ["run.py"])
+    with target.writing() as scratch:
         for stage, graph in graphs.items():
             onnx.save(graph, scratch / f"{stage}.onnx")
         (scratch / "model.json").write_text(json.dumps(facts, indent=2) + "\n", "ascii")
         (scratch / "run.py").write_text(TEMPLATES.get_template("onnx/run.py.j2").render(), "ascii")
-    return {"networks": list(facts["networks"]), "description": "model.json", "example": "run.py"}
+    example = target.facts or {"example": "run.py"}
+    return {"networks": list(facts["networks"]), "description": "model.json", **example}
 
 
 def _describe(model: Model, stage: str, graph: onnx.ModelProto) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -29,30 +30,42 @@ class Size(NamedTuple):
 
 def run(command: Sequence[str | Path], folder: Path) -> str:
     """Return a tool's output. If it fails, raise an error with its most telling line."""
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-        timeout=TIME_LIMIT_S,
-        check=False,
-    )
-    if done.returncode:
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            timeout=TIME_LIMIT_S,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        reason = f"still running after {TIME_LIMIT_S} s"
+    except OSError as error:  # such as a cross compiler's program
+        reason = f"cannot be run ({error.strerror})"
+    else:
+        if not done.returncode:
+            return done.stdout
         lines = done.stdout.splitlines() or [f"exit status {done.returncode}"]
         reason = next((line for line in lines if "error" in line.lower()), lines[-1])
-        raise SubnyqError(
-            f"{Path(command[0]).name}: {reason}\n"
-            "The C failed its check; if the compiler is at fault, name another in CC"
-        )
-    return done.stdout
+    raise SubnyqError(
+        f"{Path(command[0]).name}: {reason}\n"
+        "The C failed its check; if the compiler is at fault, name one for this machine in CC"
+    )
 
 
 def host_compiler() -> list[str] | None:
-    choices = [os.environ["CC"]] if os.environ.get("CC") else ["cc", "gcc", "clang"]
-    return next((words for words in map(shlex.split, choices) if shutil.which(words[0])), None)
+    chosen = os.environ.get("CC", "").strip()
+    if not chosen:
+        return next(([name] for name in ("cc", "gcc", "clang") if shutil.which(name)), None)
+    with suppress(ValueError):  # an unclosed quote
+        name, *flags = shlex.split(chosen)
+        if path := shutil.which(name):
+            return [str(Path(path).absolute()), *flags]
+    raise SubnyqError(f"CC={chosen}: no such compiler; name one for this machine, or unset CC")
 
 
 def has_cross_compiler() -> bool:

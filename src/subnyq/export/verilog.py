@@ -1,19 +1,20 @@
 """The TS-CAR engine as Verilog, with its memory images, a test bench and a page on its use."""
 
+from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 
 from subnyq.errors import SubnyqError
+from subnyq.export.folder import ExportFolder
 from subnyq.export.rendering import TEMPLATES
-from subnyq.hardware import Design, compile_model, run_reference
+from subnyq.hardware import Design, Host, compile_model, run_reference
 from subnyq.hardware.design import PIPELINE_CYCLES, Register
 from subnyq.hardware.images import memory_images, vectors
+from subnyq.hardware.program import Program
 from subnyq.hardware.reference import worst_cycles
 from subnyq.hardware.simulation import BUILD, RUN
-from subnyq.hardware.stimuli import extreme_inputs, simulated_inputs
-from subnyq.io.files import atomic_folder
+from subnyq.hardware.stimuli import extreme_inputs, simulated_inputs, simulated_windows
 from subnyq.runtime.model import Model
 
 SIMULATED_WINDOWS = 24
@@ -55,7 +56,7 @@ def export_verilog(
         "tscar_engine.v": engine,
         "vectors.txt": vectors(program, inputs, outcome),
     }
-    with atomic_folder(Path(folder), files) as scratch:
+    with ExportFolder(folder, "snq-verilog").writing() as scratch:
         for name, text in files.items():
             (scratch / name).write_text(text, encoding="utf-8", newline="\n")
     return {
@@ -66,7 +67,28 @@ def export_verilog(
         "cycles to classify": f"at most {worst_label:,}",
         "cycles to classify and reconstruct": f"at most {worst:,}",
         "test vectors": f"{len(inputs)} windows, {outcome.flagged.sum()} of them reconstructed",
+        "on simulated ECG": _beside_float(model, program),
     }
+
+
+def _beside_float(model: Model, program: Program) -> str:
+    """Say what the widths and deadbands cost. The bench passes however coarse they are."""
+    windows = simulated_windows(model, SIMULATED_WINDOWS)
+    host = Host(model, program.design, windows)
+    outcome = run_reference(replace(program, flagged=(True,) * len(model.classes)), host.inputs)
+    sensed = model.sensor.measure(windows[..., None], 0)
+    probabilities, codes = model.classifier.classify(sensed)
+    assert model.decoder is not None
+    assert codes is not None
+    spreads = np.linalg.norm(windows - windows.mean(axis=1, keepdims=True), axis=1)
+    engine, exact = (
+        np.mean(100 * np.linalg.norm(each - windows, axis=1) / spreads)
+        for each in (host.waveforms(outcome.coefficients), model.decoder.decode(sensed, codes))
+    )
+    same = np.sum(outcome.labels == probabilities.argmax(axis=1))
+    return (
+        f"{same} of {len(windows)} labels as in float; PRD {engine:.1f}, and {exact:.1f} in float"
+    )
 
 
 def _engine(design: Design) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from subnyq.arrays import Floats
 from subnyq.hardware.design import Design
 from subnyq.hardware.fixed_point import Words
 from subnyq.hardware.host import Host
@@ -9,12 +10,16 @@ from subnyq.io.simulate import simulate_ecg
 from subnyq.runtime.pipeline import Pipeline
 
 
-def simulated_inputs(model: Pipeline, design: Design, count: int) -> Words:
+def simulated_windows(model: Pipeline, count: int) -> Floats:
     """Windows of simulated ECG, the first half in AF."""
     # The engine sees no time axis, so whatever the model's rate, let a window hold a second.
     window = model.recipe.signal.window
     ecg = simulate_ecg(count, af=[(0, count / 2)])
-    return Host(model, design, ecg.samples([0], window).reshape(count, window)).inputs
+    return ecg.samples([0], window).reshape(count, window)
+
+
+def simulated_inputs(model: Pipeline, design: Design, count: int) -> Words:
+    return Host(model, design, simulated_windows(model, count)).inputs
 
 
 def extreme_inputs(design: Design) -> Words:

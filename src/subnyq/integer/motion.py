@@ -35,6 +35,7 @@ class IntegerBurstSensor(BurstSensor):
     """Judges a window by its burst, which is all that a real node has.
 
     The window is dead if a read failed, or if no channel moves by more than `flat_below`.
+    A gyroscope's noise doesn't vouch for a stuck accelerometer, so it counts only if it is alone.
     Samples beyond full scale saturate.
     """
 
@@ -48,6 +49,8 @@ class IntegerBurstSensor(BurstSensor):
         rows.clip(-FULL_SCALE, FULL_SCALE, out=rows)
         channels = self.layout(level).groups
         swings = np.abs(rows - rows[:, np.searchsorted(channels, channels)])
+        if not all(self.signal.gyroscopes):
+            swings = swings[:, ~np.array(self.signal.gyroscopes)[channels]]
         dead = failed | (swings <= least_swing(self.signal)).all(axis=1)
         exponents[dead] = DEAD
         return Measurements(values, exponents, np.where(dead, np.int32(MISSING), np.int32(level)))
