@@ -1,0 +1,114 @@
+"""imu-activity beside MiniRocket, at the full rate and decimated, on HAPT's test subjects."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from rival_timing import timed
+from timing import print_row
+
+import subnyq
+from subnyq.evaluation.cases import gather, open_all
+from subnyq.evaluation.evaluate import score
+from subnyq.evaluation.splits import hold_out
+from subnyq.stages.device import Duty
+from subnyq.training.tracks import labelled_windows, load_tracks
+
+HERE = Path(__file__).resolve().parent
+ENVIRONMENT = HERE.parent / ".venv-minirocket"
+AEON = "aeon==1.6.0"
+SENSING = (1, 6), (4, 6), (10, 6), (4, 3), (10, 3)  # every nth sample, of so many channels
+
+
+def minirocket_python():
+    """aeon pins an older Numba than subnyq's, so it gets an environment of its own."""
+    python, done = ENVIRONMENT / "bin" / "python", ENVIRONMENT / AEON
+    if not done.exists():
+        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", AEON], check=True)
+        done.touch()
+    return python
+
+
+def minirocket(python, **arrays):
+    """Return the labels of the test windows, and the CPU seconds that they took."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "windows.npz"), Path(folder, "labels.npz")
+        np.savez(source, **arrays)
+        subprocess.run([python, HERE / "rival_minirocket.py", source, target], check=True)
+        with np.load(target) as result:
+            return result["called"], float(result["seconds"])
+
+
+def windows_of(model, cases):
+    """Return the scored windows (count, channels, samples), their labels and their subjects."""
+    parts = []
+    for case in cases:
+        tracks = load_tracks(case, model.recipe, model.classes)
+        windows, labels = labelled_windows(tracks, model.recipe)
+        parts.append((windows.swapaxes(1, 2), labels, [case.subject] * len(labels)))
+    return map(np.concatenate, zip(*parts, strict=True))
+
+
+def print_scores(name, accuracy, share, sensor_uw, window_s):
+    cells = 100 * accuracy, 100 * share, sensor_uw
+    print_row(name, *(f"{cell:.1f}" for cell in cells), f"{1e6 * window_s:.0f}")
+
+
+def print_ours(model, cases):
+    variants = {
+        "give_up=1": (model.changed({"give_up": 1}), None),
+        "budget_share=0.05": (model.changed({"budget_share": 0.05}), None),
+        "its dearest level": (model, model.sensor.levels[-1].name),
+    }
+    for name, (variant, level) in variants.items():
+        score(variant, cases[:1], level=level)  # loads the network and the compiled loops
+        scores, seconds = timed(score, variant, cases, level=level)
+        cost = scores["cost"]
+        print_scores(
+            f"imu-activity, {name}",
+            scores["windows"]["accuracy"],
+            cost["share_of_samples"],
+            cost["modelled_energy"]["sensor_uw"],
+            seconds * model.recipe.signal.window_s / cost["duration_s"],
+        )
+
+
+def print_minirocket(python, model, train_cases, test_cases):
+    signal = model.recipe.signal
+    train, labels, subjects = windows_of(model, train_cases)
+    test, truth, _ = windows_of(model, test_cases)
+    share = model.recipe.training.validation
+    held = np.isin(
+        subjects, list(hold_out(train_cases, model.classes, share, np.random.default_rng(0)))
+    )
+    for stride, channels in SENSING:
+        kept = np.s_[:, :channels, ::stride]
+        called, seconds = minirocket(
+            python, train=train[kept], labels=labels, held=held, test=test[kept]
+        )
+        rate_hz, gyroscope = signal.rate_hz / stride, channels > 3
+        duty = Duty(rate_hz, signal.window_s, signal.window_s * gyroscope, restarts=False)
+        print_scores(
+            f"MiniRocket, {rate_hz:g} Hz, {'both sensors' if gyroscope else 'accelerometer'}",
+            np.mean(called == truth),
+            test[kept].size / test.size,
+            model.recipe.device.sensor_microwatts(duty, signal.window_s),
+            seconds / len(test),
+        )
+
+
+def main():
+    python = minirocket_python()
+    train, test = (gather(open_all("hapt"), side) for side in ("train", "test"))
+    model = subnyq.train("imu-activity", "hapt")
+    titles = "Accuracy, %", "Samples, %", "Modelled sensor power, µW", "CPU µs a window"
+    print_row("HAPT", *titles, header=True)
+    print_ours(model, test)
+    print_minirocket(python, model, train, test)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Machidon and Pejović, Computing Frontiers 2022."""

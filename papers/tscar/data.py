@@ -1,0 +1,86 @@
+"""The windows of each split, as the gateway sees them through one sensing matrix."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import tscar_protocol as protocol
+from tscar_protocol import CLASSES, RECIPE
+
+from subnyq.evaluation.cases import gather, open_all
+from subnyq.evaluation.metrics import prd
+from subnyq.evaluation.splits import hold_out
+from subnyq.training.tracks import labelled_windows, load_tracks
+
+AF = CLASSES.index("AF")
+SHIFT = 80  # samples; the rivals slide their training windows as far as the recipe does
+
+
+class Sensed:
+    """Windows with their quantised measurements, both centred and scaled as the gateway would."""
+
+    def __init__(self, sensor, windows, labels):
+        self.windows, self.labels = windows, labels
+        self.matrix = sensor.centred_matrix
+        self.measurements = sensor.measure(windows[..., None], 0)
+        self.rows, offsets, scales = sensor.normalise(self.measurements)
+        self.signals = (windows - offsets[:, None]) / scales[:, None]
+        self.af = labels == AF
+
+    def accuracy(self, called):
+        return 100 * np.mean(called == self.labels)
+
+    def prd(self, estimates):
+        """Return the mean PRD of the AF windows, given estimates of their `signals`."""
+        return float(prd(self.signals[self.af], estimates).mean())
+
+
+class Sides(NamedTuple):
+    """Each is (windows, labels). `fitting` and `validation` both come from the training side."""
+
+    train: tuple
+    test: tuple
+    fitting: tuple
+    validation: tuple
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Sensed
+    test: Sensed
+    fitting: Sensed
+    validation: Sensed
+
+    def tune(self, fit, settings, merit):
+        """Return the setting whose `fit(data, setting)` has most `merit(fitted, validation)`."""
+        if len(settings) == 1:
+            return settings[0]
+        return max(settings, key=lambda each: merit(fit(self.fitting, each), self.validation))
+
+
+def at_random():
+    train, test = protocol.random_split()
+    fitting, validation = zip(
+        *(np.split(each, [len(each) * 4 // 5]) for each in train), strict=True
+    )
+    return Sides(train, test, fitting, validation)
+
+
+def by_subject():
+    cases, random = gather(open_all("mitdb"), "train"), np.random.default_rng(0)
+    held = hold_out(cases, CLASSES, RECIPE.training.validation, random)
+
+    def balanced(chosen):
+        tracks = [track for case in chosen for track in load_tracks(case, RECIPE, CLASSES)]
+        windows, labels = labelled_windows(tracks, RECIPE)
+        return protocol.balanced(windows[..., 0], labels, protocol.PER_CLASS, random)
+
+    return Sides(
+        *protocol.subject_split(),
+        balanced(case for case in cases if case.subject not in held),
+        balanced(case for case in cases if case.subject in held),
+    )
+
+
+def thinned(sides, step):
+    return Sides(*((windows[::step], labels[::step]) for windows, labels in sides))

@@ -1,0 +1,99 @@
+"""The experiments on accuracy and PRD. Each returns a table."""
+
+import numpy as np
+
+import subnyq
+from papers.tscar import published
+from papers.tscar.contest import AS_PUBLISHED, RESIDUAL_LEARNERS, scores, two_stages
+from papers.tscar.data import Sensed
+from papers.tscar.methods import dictionary_decoder
+from subnyq.evaluation.cases import gather, open_all
+from subnyq.evaluation.evaluate import score
+from subnyq.runtime.model import Card, Model
+
+AT_RANDOM, BY_SUBJECT = "at random", "by subject"
+STEPS = 0, 5, 10, 15, 20, 25, 30, 40, 50, 60, 80, 100
+
+
+def comparison(contests):
+    table = {}
+    for name in contests[AT_RANDOM].methods:
+        by_split = {
+            split: scores(contest.methods[name], contest.split.test)
+            for split, contest in contests.items()
+        }
+        table[name] = {}
+        for measure, papers in (("Accuracy", published.ACCURACY), ("PRD", published.PRD)):
+            table[name][f"{measure}, paper"] = papers.get(name, "")
+            for split, own in by_split.items():
+                table[name][f"{measure}, {split}"] = own.get(measure, "")
+    return table | {"ecg-af": _ecg_af(contests[BY_SUBJECT].effort)}
+
+
+def _ecg_af(effort):
+    """It needs whole recordings, and has seen the training subjects, so it has one split only."""
+    cases = gather(open_all("mitdb"), "test")
+    scored = score(subnyq.load("ecg-af"), cases[:: effort.thinning], level=128)
+    # The other methods' test windows are half AF, so their accuracy is this same mean.
+    balanced = (scored["windows"]["sensitivity"] + scored["windows"]["specificity"]) / 2
+    return {f"Accuracy, {BY_SUBJECT}": 100 * balanced, f"PRD, {BY_SUBJECT}": scored["prd"]["mean"]}
+
+
+def chosen_settings(contests):
+    return {
+        name: {split: str(contest.chosen[name]) for split, contest in contests.items()}
+        for name in contests[AT_RANDOM].chosen
+    }
+
+
+def against_atoms(contest):
+    """Return the tables of accuracy and of PRD. The rivals keep their tuned settings."""
+    accuracy, prd = {}, {}
+    for atoms in contest.effort.atoms:
+        sized = AS_PUBLISHED | {"classifier.atoms": atoms, "decoder.atoms": atoms}
+        methods = {"TS-CAR": two_stages(contest.fit_tscar(sized))}
+        for name, fit in RESIDUAL_LEARNERS.items():
+            methods[name] = fit(contest.split.train, contest.chosen[name], atoms, contest.effort)
+        for name, method in methods.items():
+            own = scores(method, contest.split.test)
+            accuracy.setdefault(name, {})[str(atoms)] = own["Accuracy"]
+            prd.setdefault(name, {})[str(atoms)] = own["PRD"]
+    return accuracy, prd
+
+
+def against_steps(contest):
+    test = contest.split.test
+    return {
+        name: {
+            str(steps): test.prd(dictionary_decoder(model, steps, warm=warm).run(test))
+            for steps in STEPS
+        }
+        for name, model, warm in (
+            ("Cold (REC)", contest.published, False),
+            ("Warm (CAR)", contest.published, True),
+            ("Warm, the tscar recipe", contest.recipe, True),
+        )
+    }
+
+
+def over_matrices(contest):
+    """Keep the dictionaries, which were learned on whole signals, and redraw the sensor."""
+    model, rows = contest.published, []
+    for seed in range(1, contest.effort.matrices + 1):
+        signs = model.weights["sensor"]["signs"].copy()
+        signs[1:] = np.random.default_rng(seed).choice([-1, 1], signs[1:].shape)  # row 0 sums
+        weights = {**model.weights, "sensor": {"signs": signs}}
+        redrawn = Model(model.recipe, model.classes, weights, Card())
+        test = Sensed(redrawn.sensor, *contest.sides.test)
+        cold = dictionary_decoder(redrawn, published.COLD_STEPS, warm=False)
+        rows.append([*scores(two_stages(redrawn), test).values(), test.prd(cold.run(test))])
+    names = "Accuracy", "PRD, 25 warm steps", "PRD, 40 cold steps"
+    return {
+        name: {
+            "Mean": each.mean(),
+            "Deviation": each.std(),
+            "Least": each.min(),
+            "Most": each.max(),
+        }
+        for name, each in zip(names, np.transpose(rows), strict=True)
+    }
