@@ -27,8 +27,8 @@ AF, NON_AF, UNREADABLE = map(LABELS.index, ("AF", "non-AF", "unreadable"))
 TESTS = {"mitdb": "MIT-BIH, by second", "cinc2017": "CinC 2017, by record"}
 
 LEAVES = 8, 31
-SMOOTHINGS_S = 1, 15, 45
-THRESHOLDS = 0.2, 0.3, 0.4, 0.5, 0.6, 0.7
+SMOOTHINGS_S = 1, 15, 45, 91
+THRESHOLDS = 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7
 EVERY_S = 3  # neighbouring seconds share nearly all their intervals, so training skips some
 BYTES_PER_BEAT = 2
 
@@ -136,7 +136,10 @@ def compare(data, trees, rule):
     # The node finds the beats, and sends their times in our frames, as often as we send ours.
     framing = OVERHEAD * duration_s / MODEL.recipe.link.report_every
     sent = BYTES_PER_BEAT * sum(each.beats for each in records) + framing
-    print_scores("sleepecg and intervals", calls, seconds, sent)
+    print_scores("sleepecg and intervals, tuned", calls, seconds, sent)
+    # One AF patient of MIT-BIH is left to tune on, so the plain threshold is shown too.
+    calls = [label(each, probabilities_of(trees, each), rule[0], 0.5) for each in records]
+    print_scores("sleepecg and intervals, threshold 0.5", calls, seconds, sent)
     for name, options in (
         ("ecg-af, level 32, labels only", {"level": 32, "reconstruct": "none"}),
         ("ecg-af, closed loop, with AF waveforms", {}),
@@ -148,6 +151,8 @@ def compare(data, trees, rule):
             for result, record in zip(results, records, strict=True)
         ]
         print_scores(name, calls, seconds, sum(each.summary["bytes"] for each in results))
+    _, seconds = timed(lambda: [find_beats(each, RATE_HZ) for each in leads])
+    print(f"\nFinding the beats alone takes {3.6e6 * seconds / duration_s:.0f} CPU ms an hour.")
 
 
 if __name__ == "__main__":

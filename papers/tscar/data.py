@@ -25,6 +25,7 @@ class Sensed:
         self.measurements = sensor.measure(windows[..., None], 0)
         self.rows, offsets, scales = sensor.normalise(self.measurements)
         self.signals = (windows - offsets[:, None]) / scales[:, None]
+        self.scales = scales
         self.af = labels == AF
 
     def accuracy(self, called):
@@ -33,6 +34,11 @@ class Sensed:
     def prd(self, estimates):
         """Return the mean PRD of the AF windows, given estimates of their `signals`."""
         return float(prd(self.signals[self.af], estimates).mean())
+
+    def prd_with_offset(self, estimates):
+        """The same by the paper's formula, which flatters a recording that sits off zero."""
+        errors = self.scales[self.af] * np.linalg.norm(self.signals[self.af] - estimates, axis=1)
+        return float(100 * np.mean(errors / np.linalg.norm(self.windows[self.af], axis=1)))
 
 
 class Sides(NamedTuple):

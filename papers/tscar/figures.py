@@ -17,12 +17,13 @@ def against_steps_and_share(output, prd, multiplications):
     with output.figure("steps-and-cost", 2) as (left, right):
         steps = [published.WARM_STEPS, published.COLD_STEPS]
         left.plot(steps, [published.PRD["TS-CAR"]] * 2, **STAR)
-        _draw(left, prd, xlabel="FISTA steps", ylabel="Mean PRD of AF windows, %", ylim=(0, 40))
+        _draw(left, prd, xlabel="FISTA steps", ylabel="Mean PRD of AF windows, %", ylim=(5, 20))
         _draw(right, multiplications, xlabel="AF, %", ylabel="Thousand multiplications a window")
 
 
 def _draw(axes, table, **labels):
     for name, row in table.items():
-        axes.plot(list(map(float, row)), list(row.values()), ".-", label=name)
+        style = ".:" if name == "ResL-LRSDL" else ".-"  # it often lies on top of DLSI
+        axes.plot(list(map(float, row)), list(row.values()), style, label=name)
     axes.set(**labels)
     axes.legend(fontsize=8)

@@ -86,8 +86,10 @@ def over_matrices(contest):
         redrawn = Model(model.recipe, model.classes, weights, Card())
         test = Sensed(redrawn.sensor, *contest.sides.test)
         cold = dictionary_decoder(redrawn, published.COLD_STEPS, warm=False)
-        rows.append([*scores(two_stages(redrawn), test).values(), test.prd(cold.run(test))])
-    names = "Accuracy", "PRD, 25 warm steps", "PRD, 40 cold steps"
+        method = two_stages(redrawn)
+        with_offset = test.prd_with_offset(method.decoder.run(test))
+        rows.append([*scores(method, test).values(), test.prd(cold.run(test)), with_offset])
+    names = "Accuracy", "PRD, 25 warm steps", "PRD, 40 cold steps", "Warm PRD, the paper's formula"
     return {
         name: {
             "Mean": each.mean(),
