@@ -68,8 +68,8 @@ def features(model, folder, length_s):
         "push, a second at a time": (lambda: push_by_seconds(model, samples), None),
         "evaluate": (lambda: subnyq.evaluate(model, manifest), ("evaluate", "ecg-af", manifest)),
         "train tscar": (
-            lambda: subnyq.train("tscar", manifest, settings={"training.refit": False}),
-            ("train", "tscar", manifest, "-o", folder / "model", "--set", "training.refit=false"),
+            lambda: subnyq.train("tscar", manifest),
+            ("train", "tscar", manifest, "-o", folder / "model"),
         ),
     }
 

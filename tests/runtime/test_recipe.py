@@ -44,7 +44,6 @@ def test_a_faulty_recipe_is_named_with_its_key(tmp_path, old, new, message):
     [
         ("sensor.levels", [32, 64, 128], r"controller\.low = 16 is not one of"),
         ("link.keep", 16, "must be 27 or more"),
-        ("training.refit", True, "nobody to calibrate on"),
     ],
 )
 def test_settings_that_would_fail_after_training_fail_before_it(key, value, message):

@@ -102,7 +102,7 @@ def test_the_linear_decoder_is_a_recipe_choice(patients):
     model = subnyq.train(
         "tscar",
         patients,
-        settings={"classifier.atoms": 8, "decoder.kind": "linear", "training.refit": False},
+        settings={"classifier.atoms": 8, "decoder.kind": "linear"},
     )
     source = recording(ecg(60))
     rebuilt = model.run(source, reconstruct="all").waveform().reshape(60, 512)

@@ -22,8 +22,7 @@ LABEL_SCORES = {
 def show_validation(model: Scores) -> None:
     scores = model["validation"]
     count = scores["subjects"]
-    refit = ", before a last fit on all" if model["recipe"]["training"]["refit"] else ""
-    say(f"On {count} held-out subject{'s' * (count != 1)}{refit}:")
+    say(f"On {count} held-out subject{'s' * (count != 1)}:")
     for unit in ("windows", "records"):
         if (own := scores.get(unit)) and own.get("sensitivity", 0) is None:
             specificity = percent(own["specificity"])

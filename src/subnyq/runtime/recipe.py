@@ -52,7 +52,7 @@ class Link(Settings):
 
 class Training(Settings):
     validation: float = Field(default=0.2, gt=0, lt=1)
-    refit: bool = False
+    decoder_sees_all: bool = False
     all_leads: bool = False
 
 
@@ -75,8 +75,6 @@ class Recipe(Settings):
             for other, kinds in stage.needs.items():
                 if getattr(self, other).kind not in kinds:
                     raise ValueError(f"{stage.kind} needs a {other} of kind {' or '.join(kinds)}")
-            if stage.calibrates and self.training.refit:
-                raise ValueError(f"training.refit would leave {stage.kind} nobody to calibrate on")
         if isinstance(self.sensor, NestedSumsSettings):
             self._check_nested(self.sensor.levels)
         return self

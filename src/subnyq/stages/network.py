@@ -28,6 +28,7 @@ class Network:
         options = onnxruntime.SessionOptions()
         # These networks are too small to split: waking a thread costs more than a layer.
         options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False  # lengths vary, and a plan would be kept for each
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(
             graph.tobytes(), options, providers=["CPUExecutionProvider"]

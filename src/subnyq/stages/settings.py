@@ -22,9 +22,6 @@ class StageSettings(Settings):
     needs: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The kinds that other stages must be of, by stage."""
 
-    calibrates: ClassVar[bool] = False
-    """Whether training fits something on the held-out subjects."""
-
 
 class Signal(Settings):
     """The samples that the sensor starts from."""

@@ -162,6 +162,7 @@ def _calibrate(job: Job, graph: np.ndarray, prevalence: float) -> Floats:
     for level in range(top, -1, -1):
         measurements.levels[:] = np.minimum(measurements.levels, level)
         row = fit_calibration(classifier.logits(measurements)[known, :-1], truth[known], weights)
-        # Held-out recordings have too little noise to say when to abstain: that stays as trained.
-        rows.append(np.append(row, row[1:].mean()))
+        # Held-out recordings have too little noise to say when to abstain, so no label may gain
+        # on `unreadable`.
+        rows.append(np.append(row, row[1:].max()))
     return np.array(rows[::-1])

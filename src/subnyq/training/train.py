@@ -13,6 +13,7 @@ from subnyq.evaluation.splits import hold_out, join_twins
 from subnyq.integer.model import score_int8
 from subnyq.io.spans import UNREADABLE
 from subnyq.progress import Progress, no_progress
+from subnyq.runtime.gateway import Reconstruct
 from subnyq.runtime.model import Card, Model
 from subnyq.runtime.pipeline import Pipeline
 from subnyq.runtime.recipe import STAGES, Recipe, read_recipe
@@ -72,14 +73,13 @@ def train(
         data={data_set.name: data_set.credit for data_set in data_sets},
         seen=sorted(set(digests)),
     )
-    model = Model(recipe, corpus.classes, corpus.fit(trainers, corpus.tracks), card)
-    card.validation = score(model, corpus.held_out, progress=progress)
+    model = Model(recipe, corpus.classes, corpus.fit(trainers), card)
+    # A decoder that has seen the held-out subjects can't be scored on them.
+    reconstruct: Reconstruct = "none" if recipe.training.decoder_sees_all else "flagged"
+    card.validation = score(model, corpus.held_out, reconstruct=reconstruct, progress=progress)
     del card.validation["by_subject"]  # a model file names nobody
     if int8 := score_int8(model, corpus.held_out):
         card.validation["int8"] = int8
-    if recipe.training.refit:
-        weights = corpus.fit(trainers, corpus.tracks + corpus.validation)
-        model = Model(recipe, corpus.classes, weights, card)
     return model
 
 
@@ -141,9 +141,11 @@ class Corpus:
                     "signal.resolution"
                 )
 
-    def fit(self, trainers: Mapping[str, Trainer], tracks: list[Track]) -> dict[str, Weights]:
+    def fit(self, trainers: Mapping[str, Trainer]) -> dict[str, Weights]:
         weights: dict[str, Weights] = {}
         for stage, trainer in trainers.items():
+            sees_all = stage == "decoder" and self._recipe.training.decoder_sees_all
+            tracks = self.tracks + self.validation if sees_all else self.tracks
             weights |= trainer(self.job(stage, weights, tracks))
         return weights
 

@@ -20,7 +20,7 @@ class DictionarySettings(ClassifierSettings):
     atoms: int = Field(default=100, ge=2, le=4096)
     penalty: float = Field(default=0.1, gt=0)
     steps: int = Field(default=25, ge=1, le=10_000)
-    updates: int = Field(default=1500, ge=1)
+    updates: int = Field(default=1000, ge=1)
     through_sensor: bool = True
     windows_per_class: int = Field(default=3500, ge=1)
 

@@ -26,7 +26,6 @@ EXTRA_SUMMARIES = 3
 
 class MotionSettings(ClassifierSettings):
     needs: ClassVar = {"sensor": ("bursts",)}
-    calibrates: ClassVar = True
 
     kind: Literal["motion"]
     width: int = Field(default=64, ge=4, le=512)

@@ -34,7 +34,6 @@ CHUNK = 512
 
 class RhythmSettings(ClassifierSettings):
     needs: ClassVar = {"sensor": ("nested-sums",)}
-    calibrates: ClassVar = True
     learns_unreadable: ClassVar = True
 
     kind: Literal["rhythm"]

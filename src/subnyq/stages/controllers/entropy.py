@@ -14,7 +14,6 @@ Point = Literal["high-accuracy", "svm-minus-margin", "svm", "svm-plus-margin", "
 
 class EntropySettings(ControllerSettings):
     needs: ClassVar = {"classifier": ("cnn", "motion")}
-    calibrates: ClassVar = True
 
     kind: Literal["entropy"]
     point: Point = "svm"

@@ -28,7 +28,7 @@ LOOK_AROUND = 4
 EARLY_REACH, LATE_REACH = 20, 6
 """Steps on each side that the convolutions see, before and after that search."""
 
-CHUNK = 96
+CHUNK = 48
 """Windows a call, so that the activations stay in the cache."""
 
 

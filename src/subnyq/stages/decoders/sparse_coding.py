@@ -22,7 +22,7 @@ class SparseCodingSettings(DecoderSettings):
     steps: int = Field(default=25, ge=1, le=10_000)
     warm_start: bool = True
     windows: int = Field(default=3500, ge=1)
-    tuning_updates: int = Field(default=500, ge=0)
+    tuning_updates: int = Field(default=350, ge=0)
 
     def build(self, sensor: Sensor, weights: Weights) -> "SparseCodingDecoder":
         assert isinstance(sensor, BernoulliSensor)
