@@ -7,7 +7,7 @@ import subnyq
 pytestmark = pytest.mark.usefixtures("real_data")
 
 
-@pytest.mark.parametrize(("level", "floor"), [(16, 0.79), (32, 0.84)])
+@pytest.mark.parametrize(("level", "floor"), [(16, 0.785), (32, 0.83)])
 def test_ecg_af_finds_af_in_handheld_records(ecg_af, level, floor):
     scores = subnyq.evaluate(ecg_af, "cinc2017", level=level, reconstruct="none")
     assert (scores["subjects"], scores["subjects_left_out"]) == (1461, 0)

@@ -24,7 +24,7 @@ errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def say(text: str) -> None:
-    out.out(text)
+    print(text, flush=True)  # Rich would take longer than running a short recording
 
 
 def complain(message: str) -> None:

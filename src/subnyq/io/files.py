@@ -5,6 +5,7 @@ import shutil
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, takewhile
 from os import PathLike, fsencode
 from pathlib import Path
 
@@ -36,18 +37,17 @@ def atomic_folder(path: str | PathLike[str], names: Collection[str] = ()) -> Ite
     """
     target = Path(path)
     with _writing(target):
-        if target.exists() and not target.is_dir():
+        exists = target.exists()
+        if exists and not target.is_dir():
             raise SubnyqError(f"{target}: is a file. Give a folder, or move the file away.")
         # Renaming works only within one file system, and `target` may be the root of its own.
-        with _scratch_folder(target if target.exists() else target.parent, target.name) as scratch:
-            new, old = scratch / "new", scratch / "old"
-            new.mkdir()
-            yield new
+        with _scratch_folder(target if exists else target.parent, target.name) as scratch:
+            yield scratch
             if target.exists():
-                old.mkdir()
-                _exchange(target, new, old, names)
+                with _scratch_folder(target, target.name) as old:
+                    _exchange(target, scratch, old, names)
             else:
-                new.rename(target)
+                scratch.rename(target)
 
 
 def clear_leftovers(parent: Path, names: Collection[str]) -> None:
@@ -91,7 +91,7 @@ def _exchange(target: Path, new: Path, old: Path, names: Collection[str]) -> Non
 @contextmanager
 def _scratch_folder(parent: Path, name: str) -> Iterator[Path]:
     """A hidden folder in `parent`. Parents made for its sake go again if nothing came of it."""
-    made = [folder for folder in (parent, *parent.parents) if not folder.exists()]
+    made = list(takewhile(lambda folder: not folder.exists(), chain([parent], parent.parents)))
     scratch = parent / f"{_prefix(name)}-{secrets.token_hex(6)}.partial"
     scratch.mkdir(parents=True)
     try:

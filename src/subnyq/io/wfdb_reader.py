@@ -133,7 +133,7 @@ class WfdbSource:
                 standard_unit(_unit(signal))[1] / standard_unit(self.channels[channel].unit)[1]
             )
         # A missing or short signal file shows here, and not hours into a run.
-        if frames:
+        if frames and not _is_plainly_whole(path, signals, frames):
             self._read(segment, list(segment.columns), frames - 1, frames)
         return segment
 
@@ -181,6 +181,15 @@ def _segment_signals(path: Path) -> Sequence[Any]:
 
 def _unit(signal: Any) -> str:
     return str(signal.units or "mV")  # The format's default.
+
+
+def _is_plainly_whole(path: Path, signals: Sequence[Any], frames: int) -> bool:
+    """Judge the usual record, one uncompressed file, by its size: reading its end takes longer."""
+    if len({(each.file_name, each.format) for each in signals}) != 1:
+        return False
+    plain = signals[0].format in _SAMPLES_IN_12_BYTES
+    there = (path.parent / signals[0].file_name).is_file()
+    return plain and there and _count_frames(path, signals) >= frames
 
 
 def _count_frames(path: Path, signals: Sequence[Any]) -> int:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -18,12 +18,12 @@ from subnyq.io.text_reader import stem
 from subnyq.progress import Progress, no_progress
 from subnyq.runtime.folder import Origin, is_current, read_stamp
 from subnyq.runtime.gateway import Reconstruct
-from subnyq.runtime.model import Model, Writer
+from subnyq.runtime.model import Card, Model, Writer
 from subnyq.runtime.pipeline import LevelName
 from subnyq.runtime.workers import share_out
 
 RESERVED = ("index.csv", "index.html")
-LARGEST_TASK = 32  # inputs
+LARGEST_TASK = 64  # inputs
 
 
 class Item(NamedTuple):
@@ -64,7 +64,7 @@ def run_batch(
     progress: Progress = no_progress,
 ) -> Iterator[Item]:
     """Yield each input's outcome as it comes. One bad input never stops the rest."""
-    plan.model.gateway(level=plan.level, reconstruct=plan.reconstruct)  # fail once, and early
+    plan.model.controller(plan.level)  # fail once, and early
     items, identity = _place(inputs, folder), plan.identity()
     clear_leftovers(folder, {item.folder.name for item in items})
     outcomes: Iterator[Item]
@@ -73,7 +73,9 @@ def run_batch(
         outcomes = (_run_one(plan, identity, item, within) for item in items)
     else:
         size = max(1, min(LARGEST_TASK, len(items) // (16 * jobs)))
-        work = partial(_run_some, plan, identity, Path.cwd())
+        model = plan.model  # its card is most of the time that pickling takes
+        light = replace(plan, model=Model(model.recipe, model.classes, model.weights, Card()))
+        work = partial(_run_some, light, identity, Path.cwd())
         outcomes = share_out(work, items, size, _crashed, jobs=jobs, scheduler=scheduler)
     for done, item in enumerate(outcomes, 1):
         progress("Recordings", done / len(items))
