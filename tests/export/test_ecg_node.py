@@ -123,7 +123,7 @@ def hostile_readings(window, count):
     ("settings", "gain"),
     [
         ({}, UNIT_GAIN),
-        ({"link.frame_bytes": 160, "sensor.fineness": 64, "link.keep": 3}, UNIT_GAIN * 7 // 9),
+        ({"link.frame_bytes": 160, "sensor.fineness": 64, "link.keep": 27}, UNIT_GAIN * 7 // 9),
         (
             {"signal.window": 1024, "sensor.levels": [32, 64, 128, 256], "sensor.fineness": 64}
             | {"controller.low": 32, "signal.rate_hz": 360, "link.frame_bytes": 160},
