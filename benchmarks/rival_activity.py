@@ -19,7 +19,8 @@ from subnyq.training.tracks import labelled_windows, load_tracks
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = HERE.parent / ".venv-minirocket"
 AEON = "aeon==1.6.0"
-SENSING = (1, 6), (4, 6), (10, 6), (4, 3), (10, 3)  # every nth sample, of so many channels
+# Every nth sample, of so many channels.
+SENSING = (1, 6), (4, 6), (10, 6), (1, 3), (2, 3), (4, 3), (10, 3)
 
 
 def minirocket_python():

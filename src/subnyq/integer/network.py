@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from subnyq.arrays import Indices
-from subnyq.integer.layers import Dense, Layer, Tensor, View
+from subnyq.integer.layers import Layer, Tensor, View
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,6 @@ class IntegerNetwork:
             ]
             values[layer.output] = layer.apply(*patches)
         return [values[tensor] for tensor in self.outputs]
-
-    @property
-    def weight_count(self) -> int:
-        return sum(layer.weights.size for layer in self.layers if isinstance(layer, Dense))
 
 
 def _starts(view: View, length: int, period: int) -> range | None:
