@@ -1,13 +1,13 @@
 """The resampler's inner loop."""
 
 import numpy as np
-from numba import njit
 
 from subnyq.arrays import Floats
+from subnyq.jit import compiled, compiled_sums
 
 
 # Only these two liberties: the others would let the compiler assume that there is no NaN.
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled_sums
 def filter_row(
     signal: Floats, end: int, taps: Floats, position: int, step: int, ticks: int, out: Floats
 ) -> None:
@@ -36,7 +36,7 @@ def filter_row(
             tick -= ticks
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _beside_gap(window: Floats, taps: Floats, middle: int, covered: int) -> np.float32:
     """The same sum with the valid run around `middle` held outwards; NaN inside a gap."""
     for tap in range(middle, middle + covered):

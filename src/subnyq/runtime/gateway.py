@@ -14,7 +14,7 @@ from subnyq.errors import SubnyqError
 from subnyq.io.frames import BLOCK, MAGIC, TOTALS, Frame, FrameReader, FrameWriter, Kind, LinkFaults
 from subnyq.io.stream import START, StreamHeader
 from subnyq.runtime.inbox import Inbox, Slots
-from subnyq.runtime.pipeline import LevelName, Pipeline
+from subnyq.runtime.pipeline import ALL_CHANNELS, LevelName, Pipeline
 from subnyq.runtime.tables import NO_LABELS, NO_WINDOWS, NOTHING, Labelled, Stretch, Update, Windows
 from subnyq.stages.measurements import MISSING
 
@@ -97,7 +97,8 @@ class Gateway:
         if "kind" in goal or self._level is not None:
             raise SubnyqError("a running monitor can't change its kind of control")
         changed = Pipeline(recipe, pipeline.classes, pipeline.weights)
-        self.controller = changed.controller(None, self.header.channels if self.header else -1)
+        channels = self.header.channels if self.header else ALL_CHANNELS
+        self.controller = changed.controller(None, channels)
         self._pipeline = changed
         return self._send([Frame(Kind.REQUEST, self.controller.start)])
 

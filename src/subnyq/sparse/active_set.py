@@ -9,16 +9,9 @@ duplicates and overcomplete dictionaries need no special care.
 import numpy as np
 
 from subnyq.arrays import Doubles, Flags
+from subnyq.jit import compiled, compiled_sums, inlined
 from subnyq.sparse.duality import lower_bound
-from subnyq.sparse.kernels import (
-    Reals,
-    aligned,
-    combine,
-    compiled,
-    compiled_sums,
-    inlined,
-    padded,
-)
+from subnyq.sparse.kernels import Reals, aligned, combine, padded
 from subnyq.sparse.simd import (
     lane_numbers,
     lanes,

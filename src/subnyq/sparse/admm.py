@@ -10,19 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from subnyq.arrays import Doubles, Flags, Floats
+from subnyq.jit import compiled, inlined
 from subnyq.sparse.duality import lower_bound
-from subnyq.sparse.kernels import (
-    TILE,
-    Reals,
-    clip,
-    compiled,
-    copy_row,
-    inlined,
-    multiply,
-    pack,
-    padded,
-    serial_blas,
-)
+from subnyq.sparse.kernels import TILE, Reals, clip, copy_row, multiply, pack, padded, serial_blas
 from subnyq.sparse.simd import lanes, largest, load, magnitude, select, splat, store, total
 
 ROW_SLACK = 10  # a row may miss the tolerance by this factor while its tile as a whole meets it

@@ -3,7 +3,8 @@
 import numpy as np
 
 from subnyq.arrays import Doubles, Flags
-from subnyq.sparse.kernels import Reals, compiled
+from subnyq.jit import compiled
+from subnyq.sparse.kernels import Reals
 
 TOLERANCE = 1e-3
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from subnyq.arrays import Floats, Indices
+from subnyq.jit import compiled, inlined
 from subnyq.sparse.simd import (
     VECTOR_BYTES,
     lanes,
@@ -25,29 +26,12 @@ from subnyq.sparse.simd import (
 )
 
 Reals = NDArray[np.floating[Any]]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 TILE = 8  # rows that `multiply` keeps in registers at once
 THREAD_WORK = 2e7  # multiply-adds that pay for starting a thread
 
 _blas_lock = threading.Lock()
 _find_libraries = cache(ThreadpoolController)
-
-
-def compiled(function: Function) -> Function:
-    """Compile with Numba: cached, free of the interpreter lock, and with IEEE rounding."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-
-
-def compiled_sums(function: Function) -> Function:
-    """Like `compiled`, but sums may be reordered, which lets them be vectorised."""
-    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **options)(function))
-
-
-def inlined(function: Function) -> Function:
-    """Compile into each caller, for helpers so short that a call would cost more."""
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
 
 
 def in_threads(task: Callable[[slice], object], rows: int, work: float) -> None:

@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from subnyq.arrays import Doubles, Floats
+from subnyq.jit import compiled_sums
 from subnyq.sparse.checks import as_count, as_positive
-from subnyq.sparse.kernels import combine, compiled_sums, padded
+from subnyq.sparse.kernels import combine, padded
 from subnyq.sparse.learning import Progress, batches, draw_atoms
 from subnyq.sparse.routing import lasso
 

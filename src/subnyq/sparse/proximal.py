@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from subnyq.arrays import Doubles, Floats
 from subnyq.errors import SubnyqError
+from subnyq.jit import compiled
 from subnyq.sparse.checks import as_count, as_dictionary, as_matrix, as_positive
 from subnyq.sparse.duality import TOLERANCE, certified_rows
 from subnyq.sparse.kernels import (
     TILE,
     Reals,
     clip,
-    compiled,
     copy_row,
     in_threads,
     multiply,
