@@ -10,7 +10,7 @@ import subnyq
 from subnyq.evaluation.cases import gather, open_all
 from subnyq.evaluation.evaluate import score
 from subnyq.export.vectors import activity_script, classifier_script, node_script
-from subnyq.integer.samples import to_counts
+from subnyq.stages.measurements import to_counts
 from subnyq.runtime.feed import connect
 
 NODE = "node_push", "node_receive", "node_finish"

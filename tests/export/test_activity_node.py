@@ -3,9 +3,9 @@ import pytest
 from support import GAITS, motion, motion_recording
 
 from subnyq.export.vectors import activity_script
-from subnyq.integer.arithmetic import INVALID
+from subnyq.stages.measurements import INVALID
 from subnyq.integer.model import IntegerModel
-from subnyq.integer.samples import to_counts
+from subnyq.stages.measurements import to_counts
 
 WINDOW = 128
 
@@ -37,7 +37,7 @@ def test_only_a_failed_read_or_a_still_burst_is_unreadable(imu_activity):
     samples[1, -1, 0] = np.nan
     samples[2, -2, 0] = samples[2, -1, 4] = np.nan  # skipped by the level
     samples[3, WINDOW // 4 :] = samples[3, 0]
-    samples[4, -1, 0] = 1e9  # saturates
+    samples[4, -1, 0] = 1e9  # past full scale
     level = next(
         at
         for at, burst in enumerate(imu_activity.sensor.bursts)

@@ -8,7 +8,7 @@ from support import AF_S, assert_same_windows, ecg, recording
 from subnyq.export import toolchain
 from subnyq.export.c import Library
 from subnyq.export.vectors import classifier_script, node_script
-from subnyq.integer.arithmetic import INVALID
+from subnyq.stages.measurements import INVALID
 from subnyq.integer.model import IntegerModel
 from subnyq.integer.samples import UNIT_GAIN
 from subnyq.io.frames import Frame, FrameReader, FrameWriter, Kind

@@ -1,21 +1,23 @@
-"""Prints what `evaluate` and `train` measured."""
+"""Prints what `evaluate` and `train` measured, within 80 columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from textwrap import fill
 from typing import Any
 
 from subnyq.cli.printing import say, show_table
 from subnyq.formatting import percent
 
 Scores = Mapping[str, Any]
+Row = Mapping[str, str]
 
+WIDTH = 80
 MOST_SUBJECTS = 50
-LABEL_SCORES = {
-    "accuracy": "Accuracy",
-    "macro_f1": "Macro F1",
+NOTHING = percent(None)
+DETECTION = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
+    "positive_predictivity": "Positive\npredictivity",
     "f1": "F1",
-    "unreadable": "Unreadable",
 }
 
 
@@ -37,88 +39,152 @@ def show_validation(model: Scores) -> None:
 
 def show_scores(scores: Scores) -> None:
     level = f" at level {scores['level']}" if scores["level"] else ""
-    say(
+    _say(
         f"{scores['model']}{level} on {', '.join(scores['data'])}: {scores['subjects']:,} subjects,"
         f" and {scores['subjects_left_out']:,} left out because the model has seen them"
     )
     for unit in ("windows", "records"):
-        if own := scores.get(unit):
-            keys = [key for key in LABEL_SCORES if key in own]
-            show_table(
-                [unit.capitalize(), *(LABEL_SCORES[key] for key in keys)],
-                [[f"{own['count']:,}", *(percent(own[key]) for key in keys)]],
-            )
-            _show_confusion(own["confusion"])
-    if too_short := scores["labels_too_short_to_score"]:
-        say(f"Not scored, as no window lies within them: {', '.join(too_short)}")
-    if episodes := scores.get("episodes"):
-        say(
-            f"Episodes (EC57): sensitivity {percent(episodes['sensitivity'])}, "
-            f"positive predictivity {percent(episodes['positive_predictivity'])}\n"
-            f"  by duration: sensitivity {percent(episodes['duration_sensitivity'])}, "
-            f"positive predictivity {percent(episodes['duration_positive_predictivity'])}\n"
-            f"  over 30 s: {episodes['over_30_s_found']} of {episodes['over_30_s']} found\n"
-            f"Burden error, mean of recordings: {percent(scores['burden_error'])}"
-        )
-    for label, called in scores.get("unscored", {}).items():
-        say(f"Unscored {label} windows: " + ", ".join(f"{n} called {c}" for c, n in called.items()))
+        if (own := scores.get(unit)) and own["count"]:
+            _show_labels(unit, own)
+    _show_unscored(scores)
+    for label, episodes in scores.get("episodes", {}).get("by_label", {}).items():
+        _show_episodes(label, episodes)
+    if scores.get("burden_error") is not None:
+        _say(f"Burden error, mean of recordings: {percent(scores['burden_error'])}")
     if prd := scores.get("prd"):
-        say(
+        _say(
             f"PRD on {prd['windows']:,} rightly flagged windows: "
             f"median {prd['median']:.2f}, mean {prd['mean']:.2f}"
         )
     cost = scores["cost"]
-    say(f"A second: {cost['measurements_per_s']:.1f} measurements, {cost['bytes_per_s']:.1f} bytes")
+    _say(
+        f"A second: {cost['measurements_per_s']:.1f} measurements, {cost['bytes_per_s']:.1f} bytes"
+    )
     energy = cost["modelled_energy"]
-    say(
+    _say(
         f"Modelled power: {energy['total_uw']:.0f} µW (sensor {energy['sensor_uw']:.0f}, processor "
         f"{energy['cpu_uw']:.0f}, radio {energy['radio_uw']:.0f}); "
         f"{energy['battery_days']:,.0f} days on the battery"
     )
     if (changes := scores.get("changes")) and changes["noticed"]:
-        say(
+        _say(
             f"Changes of label: {changes['noticed']} of {changes['count']} noticed, "
             f"after a median of {changes['median_delay_s']:.1f} s"
         )
     _show_subjects(scores["by_subject"])
-    _show_sweep("Fixed level", scores.get("levels"))
-    _show_sweep("Operating point", scores.get("operating_points"))
+    _show_sweep("Fixed level", scores.get("levels", {}))
+    _show_sweep("Operating point", scores.get("operating_points", {}))
 
 
-def _show_sweep(title: str, sweep: Mapping[str, Scores] | None) -> None:
+def _say(text: str) -> None:
+    say(fill(text, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False))
+
+
+def _show_rows(rows: Sequence[Row]) -> None:
+    """Leave out the columns that hold nothing, and the table if that leaves no figure."""
+    titles = [title for row in rows[:1] for title in row if any(r[title] != NOTHING for r in rows)]
+    if len(titles) > 1:
+        show_table(titles, [[row[title] for title in titles] for row in rows])
+
+
+def _show_labels(unit: str, scores: Scores) -> None:
+    titles = {"accuracy": "Accuracy", **DETECTION, "unreadable": "Unreadable"}
+    if "f1" not in scores:
+        titles = {"accuracy": "Accuracy", "macro_f1": "Macro F1", "unreadable": "Unreadable"}
+    count = {unit.capitalize(): f"{scores['count']:,}"}
+    _show_rows([count | {title: percent(scores[key]) for key, title in titles.items()}])
+    confusion = scores["confusion"]
+    called = [label for label in next(iter(confusion.values())) if _was_called(label, confusion)]
+    widest = len(f"{scores['count']:,}")
+    needed = max(13, *map(len, confusion)) + sum(max(len(label), widest) + 3 for label in called)
+    if needed <= WIDTH:
+        rows = [[true, *(f"{row[each]:,}" for each in called)] for true, row in confusion.items()]
+        show_table(["True \\ called", *called], rows)
+    if needed > WIDTH or len(confusion) > 3 or _flags_several(scores):
+        _show_rows([_label_row(label, scores) for label in scores["by_label"]])
+
+
+def _was_called(label: str, confusion: Mapping[str, Mapping[str, int]]) -> bool:
+    return label in confusion or any(row[label] for row in confusion.values())
+
+
+def _flags_several(scores: Scores) -> bool:
+    """Whether the pooled figures are no one label's."""
+    pooled = [scores.get(key) for key in DETECTION]
+    own = ([each[key] for key in DETECTION] for each in scores["by_label"].values())
+    return scores.get("f1") is not None and pooled not in own
+
+
+def _label_row(label: str, scores: Scores) -> Row:
+    own = scores["by_label"][label]
+    others = {name: n for name, n in scores["confusion"].get(label, {}).items() if name != label}
+    worst = max(others, key=lambda name: others[name], default="")
+    return {
+        "Label": label,
+        "Count": f"{own['count']:,}",
+        "Se": percent(own["sensitivity"]),
+        "+P": percent(own["positive_predictivity"]),
+        "F1": percent(own["f1"]),
+        "Most mistaken for": f"{worst} ({others[worst]:,})" if others.get(worst) else NOTHING,
+    }
+
+
+def _show_unscored(scores: Scores) -> None:
+    if too_short := scores["labels_too_short_to_score"]:
+        _say(f"Not scored, as no window lies within them: {', '.join(too_short)}")
+    if names := scores["recordings_without_labels"]:
+        some = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+        _say(f"Not scored, as they have no rhythm notes: {len(names):,} recordings ({some})")
+    for key, unit in (("unscored", "windows"), ("unscored_records", "records")):
+        for label, called in scores.get(key, {}).items():
+            calls = sorted(called.items(), key=lambda item: -item[1])
+            counts = ", ".join(f"{count:,} called {name}" for name, count in calls)
+            _say(f"Not scored, as the model has no label {label}: {unit} {counts}")
+
+
+def _show_episodes(label: str, episodes: Scores) -> None:
+    if not episodes["true"]:
+        _say(f"{label} episodes (EC57): none is true, and {episodes['called']:,} were called")
+        return
+    _say(
+        f"{label} episodes (EC57): sensitivity {percent(episodes['sensitivity'])} "
+        f"({episodes['found']}/{episodes['true']}), "
+        f"positive predictivity {percent(episodes['positive_predictivity'])} "
+        f"({episodes['confirmed']}/{episodes['called']})"
+    )
+    say(
+        f"  by duration: sensitivity {percent(episodes['duration_sensitivity'])}, "
+        f"positive predictivity {percent(episodes['duration_positive_predictivity'])}\n"
+        f"  over 30 s: {episodes['over_30_s_found']} of {episodes['over_30_s']} found"
+    )
+
+
+def _show_sweep(title: str, sweep: Mapping[str, Scores]) -> None:
     rows = []
-    for name, scores in (sweep or {}).items():
-        own, cost = scores.get("windows") or scores["records"], scores["cost"]
+    for name, scores in sweep.items():
+        own, cost = scores["windows"], scores["cost"]
         energy = cost["modelled_energy"]
         row = {title: name, "Accuracy": percent(own["accuracy"])}
         if "sensitivity" in own:
-            row |= _detection(scores, own) | {"Bytes/s": f"{cost['bytes_per_s']:.1f}"}
+            row |= _detection(scores) | {"Bytes/s": f"{cost['bytes_per_s']:.1f}"}
         else:
             row |= {
                 "Macro\nF1": percent(own["macro_f1"]),
                 "Samples": percent(cost["share_of_samples"]),
-                "Sensor\nenergy saved": percent(energy["sensor_saved"]),
-                "Multiply-\nadds": f"{cost['multiply_adds_per_window']:,.0f}",
+                "Sensor\nenergy\nsaved": percent(energy["sensor_saved"]),
+                "Multiply\nadds": f"{cost['multiply_adds_per_window']:,.0f}",
             }
-        row["Modelled\nµW"] = f"{energy['total_uw']:,.0f}"
-        rows.append(row | {"Battery\ndays": f"{energy['battery_days']:,.0f}"})
-    if rows:
-        show_table(list(rows[0]), [list(row.values()) for row in rows])
+        rows.append(row | {"Modelled\nµW": f"{energy['total_uw']:,.0f}"})
+    _show_rows(rows)
 
 
-def _detection(scores: Scores, own: Scores) -> dict[str, str]:
+def _detection(scores: Scores) -> dict[str, str]:
     return {
-        "Se": percent(own["sensitivity"]),
-        "Sp": percent(own["specificity"]),
-        "Burden error": percent(scores.get("burden_error")),
-        "PRD": f"{scores['prd']['median']:.2f}" if "prd" in scores else "-",
+        "Se": percent(scores["windows"]["sensitivity"]),
+        "Sp": percent(scores["windows"]["specificity"]),
+        "Burden\nerror": percent(scores["burden_error"]),
+        "PRD": f"{scores['prd']['median']:.2f}" if "prd" in scores else NOTHING,
     }
-
-
-def _show_confusion(confusion: Mapping[str, Mapping[str, int]]) -> None:
-    called = next(iter(confusion.values()), {})
-    rows = [[label, *(f"{count:,}" for count in row.values())] for label, row in confusion.items()]
-    show_table(["True \\ called", *called], rows)
 
 
 def _show_subjects(by_subject: Mapping[str, Scores]) -> None:
@@ -127,10 +193,10 @@ def _show_subjects(by_subject: Mapping[str, Scores]) -> None:
         return
     rows = []
     for subject, scores in by_subject.items():
-        own = scores.get("windows") or scores["records"]
+        own = scores["windows"]
         row = {"Subject": subject, "Accuracy": percent(own["accuracy"])}
         if "sensitivity" in own:
-            row |= _detection(scores, own)
+            row |= _detection(scores)
         row["Unreadable"] = percent(own["unreadable"])
         rows.append(row | {"Bytes/s": f"{scores['cost']['bytes_per_s']:.1f}"})
-    show_table(list(rows[0]), [list(row.values()) for row in rows])
+    _show_rows(rows)

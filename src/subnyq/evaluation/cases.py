@@ -1,8 +1,9 @@
 """Labelled recordings, gathered from data sets."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from subnyq.arrays import Doubles, Indices
 from subnyq.errors import SubnyqError
 from subnyq.io import DataSet, Entry, Recording, Span, open_data
+from subnyq.io.spans import merge_neighbours
 
 Data = str | Path | DataSet
 
@@ -19,13 +21,17 @@ NO_LABEL = -1
 
 @dataclass(frozen=True)
 class Case:
-    """One recording, and what is known to be true of it."""
+    """One recording, and what is known to be true of it. Only an open one holds memory."""
 
     data: str
     subject: str
-    recording: Recording
+    source: Entry | Recording
     spans: tuple[Span, ...]
     label: str | None = None  # set if one label was given for the whole recording
+    covered: tuple[Span, ...] = ()  # the time that its rows list, if that is not all
+
+    def open(self) -> Recording:
+        return self.source if isinstance(self.source, Recording) else self.source.read()
 
 
 def open_all(data: Data | Iterable[Data], **reading: Any) -> list[DataSet]:
@@ -43,8 +49,23 @@ def open_all(data: Data | Iterable[Data], **reading: Any) -> list[DataSet]:
 
 
 def gather(data_sets: Sequence[DataSet], side: str) -> list[Case]:
-    """Return the recordings of rows marked `side`, and of rows that are not marked."""
-    cases = []
+    """Return the labelled recordings of rows marked `side`, and of rows that are not marked."""
+    return [case for case, _ in read_cases(data_sets, side) if case.spans]
+
+
+def count_recordings(data_sets: Sequence[DataSet], side: str) -> int:
+    return len(_rows_by_recording(data_sets, side))
+
+
+def read_cases(data_sets: Sequence[DataSet], side: str) -> Iterator[tuple[Case, Recording]]:
+    """Open one recording after another. One without labels has no spans."""
+    for data, entries in _rows_by_recording(data_sets, side):
+        recording = entries[0].read()
+        yield _case(data, entries, recording), recording
+
+
+def _rows_by_recording(data_sets: Sequence[DataSet], side: str) -> list[tuple[str, list[Entry]]]:
+    groups = []
     taken: set[Entry] = set()
     for data_set in data_sets:
         by_file: dict[Entry, list[Entry]] = defaultdict(list)
@@ -52,17 +73,16 @@ def gather(data_sets: Sequence[DataSet], side: str) -> list[Case]:
             if entry.split in (side, None) and entry not in taken:
                 taken.add(entry)
                 by_file[replace(entry, label=None, start_s=None, end_s=None)].append(entry)
-        cases += [_case(data_set.name, entries) for entries in by_file.values()]
-    if not cases:
+        groups += [(data_set.name, entries) for entries in by_file.values()]
+    if not groups:
         names = ", ".join(data_set.name for data_set in data_sets)
         raise SubnyqError(f"{names}: no row is marked {side}; mark some in the split column")
-    return cases
+    return groups
 
 
-def _case(data: str, entries: list[Entry]) -> Case:
-    first = entries[0]
-    recording = first.read()
-    spans = []
+def _case(data: str, entries: list[Entry], recording: Recording) -> Case:
+    first, spans, covered = entries[0], [], []
+    annotations = () if all(entry.label for entry in entries) else recording.annotations()
     for entry in entries:
         start_s = entry.start_s or 0
         end_s = min(entry.end_s or np.inf, recording.duration_s)
@@ -71,33 +91,29 @@ def _case(data: str, entries: list[Entry]) -> Case:
                 f"{entry.path}: lasts {recording.duration_s:g} s, so a span can't start at "
                 f"{start_s:g} s; correct start_s in {data}"
             )
-        known = (Span(start_s, end_s, entry.label),) if entry.label else recording.annotations()
-        if not known:
+        if not (entry.label or annotations or len(recording.beats())):
             raise SubnyqError(f"{entry.path}: has no annotations; give it a label in {data}")
+        covered.append(Span(start_s, end_s, ""))
         spans += [
             Span(max(span.start_s, start_s), min(span.end_s, end_s), span.label)
-            for span in known
+            for span in ((Span(start_s, end_s, entry.label),) if entry.label else annotations)
             if span.start_s < end_s and span.end_s > start_s
         ]
     whole = len(entries) == 1 and first.start_s is None and first.end_s is None
+    listed = () if whole else _merged(covered, first.path)
     label = first.label if whole else None
-    return Case(data, first.subject, recording, _merged(spans, first.path), label)
+    return Case(data, first.subject, first, _merged(spans, first.path), label, listed)
 
 
 def _merged(spans: list[Span], path: Path) -> tuple[Span, ...]:
-    merged: list[Span] = []
-    for span in sorted(spans, key=lambda span: span.start_s):
-        last = merged[-1] if merged else None
-        if last and last.label == span.label and span.start_s <= last.end_s:
-            merged[-1] = Span(last.start_s, max(last.end_s, span.end_s), span.label)
-        elif last and span.start_s < last.end_s - 1e-6:
+    merged = merge_neighbours(sorted(spans, key=lambda span: span.start_s))
+    for last, span in pairwise(merged):
+        if span.start_s < last.end_s - 1e-6:
             raise SubnyqError(
                 f"{path}: is both {last.label} and {span.label} at {span.start_s:g} s; "
                 "make the spans end where the next begins"
             )
-        else:
-            merged.append(span)
-    return tuple(merged)
+    return merged
 
 
 class Timeline:

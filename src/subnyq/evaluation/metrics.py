@@ -1,14 +1,12 @@
 """Scores, each from plain arrays. A ratio of nothing to nothing is None."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from subnyq.arrays import Doubles, Flags, Floats, Indices
-from subnyq.columns import runs
 from subnyq.io.spans import UNREADABLE, Span
 
 LONG_EPISODE_S = 30
@@ -31,7 +29,7 @@ def confusion(truth: Indices, called: Indices, size: int) -> Indices:
 
 
 def label_scores(matrix: Indices, labels: Sequence[str], flagged: Flags) -> dict[str, Any]:
-    """Score a confusion matrix. `unreadable` on a flagged label is a miss."""
+    """Score a confusion matrix. On a flagged label, any other is a miss, `unreadable` too."""
     true, called, right = matrix.sum(axis=1), matrix.sum(axis=0), matrix.diagonal()
     present = true > 0
     scores: dict[str, Any] = {
@@ -40,16 +38,13 @@ def label_scores(matrix: Indices, labels: Sequence[str], flagged: Flags) -> dict
         "commonest_class": ratio(true.max(), true.sum()),
         "macro_f1": ratio((2 * right[present] / (true + called)[present]).sum(), present.sum()),
         "unreadable": ratio(called[labels.index(UNREADABLE)], true.sum()),
+        **(_detection_scores(matrix, flagged) if flagged.any() else {}),
     }
-    if flagged.any():
-        hits = matrix[flagged][:, flagged].sum()
-        positives, alarms = true[flagged].sum(), called[flagged].sum()
-        negatives = true.sum() - positives
-        scores |= {
-            "sensitivity": ratio(hits, positives),
-            "specificity": ratio(negatives - (alarms - hits), negatives),
-            "f1": ratio(2 * hits, positives + alarms),
-        }
+    scores["by_label"] = {
+        label: {"count": int(true[at]), **_detection_scores(matrix, np.arange(len(labels)) == at)}
+        for at, label in enumerate(labels)
+        if present[at] or (flagged[at] and called[at])
+    }
     scores["confusion"] = {
         labels[row]: dict(zip(labels, matrix[row].tolist(), strict=True))
         for row in np.flatnonzero(present).tolist()
@@ -57,23 +52,46 @@ def label_scores(matrix: Indices, labels: Sequence[str], flagged: Flags) -> dict
     return scores
 
 
-def count_episodes(truth: Flags, called: Flags, scored: Flags, window_s: float) -> Counter[str]:
-    """Match episodes as ANSI/AAMI EC57 does: any overlap is a hit, in two separate passes."""
-    counts: Counter[str] = Counter()
-    for start, stop in zip(*runs(truth), strict=True):
-        if truth[start]:
-            found = bool(called[start:stop].any())
-            long = bool((stop - start) * window_s > LONG_EPISODE_S)
-            counts.update(true=1, found=found, long=long, long_found=long and found)
-    for start, stop in zip(*runs(called), strict=True):
-        if called[start] and scored[start:stop].any():
-            counts.update(called=1, confirmed=bool(truth[start:stop].any()))
-    counts.update(
-        true_windows=int(truth.sum()),
-        called_windows=int((called & scored).sum()),
-        overlap=int((truth & called).sum()),
-    )
-    return counts
+def _detection_scores(matrix: Indices, sought: Flags) -> dict[str, float | None]:
+    hits, positives = matrix.diagonal()[sought].sum(), matrix[sought].sum()
+    alarms, negatives = matrix[:, sought].sum(), matrix[~sought]
+    return {
+        "sensitivity": ratio(hits, positives),
+        "specificity": ratio(negatives[:, ~sought].sum(), negatives.sum()),
+        "positive_predictivity": ratio(hits, alarms),
+        "f1": ratio(2 * hits, positives + alarms) if positives else None,
+    }
+
+
+def intervals(spans: Iterable[Span]) -> Doubles:
+    """Return (spans, 2): their starts and ends."""
+    return np.array([(span.start_s, span.end_s) for span in spans], float).reshape(-1, 2)
+
+
+def overlaps(queries: Doubles, others: Doubles) -> Doubles:
+    """Return the time that each interval shares with `others`, which are apart and in order."""
+    if not len(others):
+        return np.zeros(len(queries))
+    before = np.repeat(np.cumsum(np.r_[0, np.ptp(others, axis=1)]), 2)[1:-1]
+    shared: Doubles = np.diff(np.interp(queries, others.ravel(), before), axis=1)[:, 0]
+    return shared * (shared > 1e-6)
+
+
+def count_episodes(true: Doubles, called: Doubles) -> dict[str, float]:
+    """Match intervals as ANSI/AAMI EC57 does: any overlap is a hit, in two separate passes."""
+    found, lengths = overlaps(true, called), np.ptp(true, axis=1)
+    long = lengths > LONG_EPISODE_S
+    return {
+        "true": len(true),
+        "found": int(np.count_nonzero(found)),
+        "long": int(long.sum()),
+        "long_found": int(np.count_nonzero(found[long])),
+        "called": len(called),
+        "confirmed": int(np.count_nonzero(overlaps(called, true))),
+        "true_s": float(lengths.sum()),
+        "called_s": float(np.ptp(called, axis=1).sum()),
+        "overlap_s": float(found.sum()),
+    }
 
 
 def noticing_delays(spans: Sequence[Span], ends_s: Doubles, called: np.ndarray) -> list[float]:
@@ -87,14 +105,15 @@ def noticing_delays(spans: Sequence[Span], ends_s: Doubles, called: np.ndarray) 
     return delays
 
 
-def episode_scores(counts: Counter[str]) -> dict[str, Any]:
+def episode_scores(counts: Sequence[Mapping[str, float]]) -> dict[str, Any]:
+    """Pool the results of `count_episodes` into EC57's gross statistics."""
+    total = {key: sum(each[key] for each in counts) for key in counts[0]}
     return {
-        "true": counts["true"],
-        "called": counts["called"],
-        "sensitivity": ratio(counts["found"], counts["true"]),
-        "positive_predictivity": ratio(counts["confirmed"], counts["called"]),
-        "duration_sensitivity": ratio(counts["overlap"], counts["true_windows"]),
-        "duration_positive_predictivity": ratio(counts["overlap"], counts["called_windows"]),
-        "over_30_s": int(counts["long"]),
-        "over_30_s_found": int(counts["long_found"]),
+        **{key: total[key] for key in ("true", "found", "called", "confirmed")},
+        "sensitivity": ratio(total["found"], total["true"]),
+        "positive_predictivity": ratio(total["confirmed"], total["called"]),
+        "duration_sensitivity": ratio(total["overlap_s"], total["true_s"]),
+        "duration_positive_predictivity": ratio(total["overlap_s"], total["called_s"]),
+        "over_30_s": total["long"],
+        "over_30_s_found": total["long_found"],
     }

@@ -4,12 +4,11 @@ import numpy as np
 
 from subnyq.arrays import Integers
 from subnyq.export.vectors import activity_script, classifier_script, node_script
-from subnyq.integer.arithmetic import INVALID
 from subnyq.integer.model import IntegerModel
 from subnyq.integer.samples import UNIT_GAIN
 from subnyq.io import simulate_ecg
 from subnyq.io.frames import Frame, FrameWriter, Kind
-from subnyq.stages.measurements import FULL_SCALE
+from subnyq.stages.measurements import FULL_SCALE, INVALID
 
 GAIN = UNIT_GAIN * 3 // 8
 ECG_WINDOWS = 12
@@ -48,5 +47,6 @@ def activity_vectors(model: IntegerModel) -> Integers:
     counts = np.rint(usual + spreads * (posture + swing)).astype(np.int64)
     counts[7, -1, 0] = INVALID
     counts[15] = counts[15, 0]
-    counts[23] = random.integers(-4 * FULL_SCALE, 4 * FULL_SCALE, counts[23].shape)
+    counts[19, -1, 0] = FULL_SCALE + 1
+    counts[23] = random.integers(-FULL_SCALE, FULL_SCALE, counts[23].shape)
     return activity_script(model, counts.reshape(-1, len(usual)))

@@ -8,11 +8,11 @@ import numpy as np
 from subnyq.arrays import Floats, Indices, Integers
 from subnyq.integer.arithmetic import CERTAIN
 from subnyq.integer.model import IntegerModel
-from subnyq.integer.motion import IntegerBurstSensor
 from subnyq.integer.samples import UNIT_GAIN, from_adc
 from subnyq.runtime.feed import Feed
 from subnyq.runtime.node import Node
 from subnyq.stages.measurements import Measurements
+from subnyq.stages.sensors.bursts import BurstSensor
 
 
 class EcgAction(IntEnum):
@@ -98,14 +98,14 @@ def activity_script(
     """Record the activity node in closed loop over (samples, channels), on a device that has
     these channels or else all."""
     sensor, window, script = model.sensor, model.recipe.signal.window, Script()
-    assert isinstance(sensor, IntegerBurstSensor)
+    assert isinstance(sensor, BurstSensor)
     channels = channels or range(counts.shape[1])
     controller = model.controller(None, sum(1 << channel for channel in channels))
     level, memory = controller.start, None
     script.add(ActivityAction.START, channels, [True])
     for number in range(len(counts) // window):
         own, burst = counts[number * window :][:window], sensor.bursts[level]
-        sensed = sensor.measure_counts(own[None], level)
+        sensed = sensor.measure_reads(own.T[sensor.masks[level]][None], level)
         probabilities, memory = model.classifier.classify(sensed, memory)
         ticks = np.arange(window)[burst.times(window)]
         turning = np.arange(burst.samples) >= burst.samples - burst.gyroscope_samples

@@ -12,9 +12,6 @@ LOWEST, HIGHEST = -128, 127
 CERTAIN = 1 << 15
 """A probability of one."""
 
-INVALID = -(1 << 31)
-"""The sample that stands for a failed read."""
-
 HALVING_TERMS = 22662, 7574, 1296
 """2^−x = 1 − x(a − x(b − xc)) to within 0.0002 for x from 0 to 1, in units of 2^−15."""
 

@@ -8,14 +8,14 @@ from subnyq.errors import SubnyqError
 from subnyq.evaluation.cases import Case
 from subnyq.evaluation.evaluate import score
 from subnyq.integer.goal import IntegerGoalController
-from subnyq.integer.motion import IntegerBurstSensor, IntegerMotionClassifier
+from subnyq.integer.motion import IntegerMotionClassifier
 from subnyq.integer.rhythm import IntegerRhythmClassifier
-from subnyq.runtime.model import Model
+from subnyq.runtime.model import Card, Model
 from subnyq.runtime.pipeline import ALL_CHANNELS, LevelName
+from subnyq.runtime.recipe import Recipe
 from subnyq.stages.classifiers.rhythm import RhythmSettings
 from subnyq.stages.controllers.base import Controller
 from subnyq.stages.controllers.goal import GoalController
-from subnyq.stages.sensors.base import Sensor
 from subnyq.stages.sensors.bursts import BurstSensor
 from subnyq.stages.sensors.nested_sums import NestedSumsSensor
 
@@ -37,14 +37,12 @@ class IntegerModel(Model):
                     f"train with a {stage} of kind {' or '.join(kinds)}"
                 )
         super().__init__(model.recipe, model.classes, model.weights, model.card)
-        self._original = model
 
-    @cached_property
-    def sensor(self) -> Sensor:
-        sensor = self._original.sensor  # nested sums are integer already
-        if isinstance(sensor, BurstSensor):
-            return IntegerBurstSensor(sensor.signal, sensor.bursts)
-        return sensor
+    def replaced(self, *, recipe: Recipe | None = None, card: Card | None = None) -> "IntegerModel":
+        return IntegerModel(super().replaced(recipe=recipe, card=card))
+
+    def __reduce__(self) -> tuple[type[Model], tuple[object, ...]]:
+        return IntegerModel, (super().replaced(),)
 
     @cached_property
     def classifier(self) -> IntegerMotionClassifier | IntegerRhythmClassifier:

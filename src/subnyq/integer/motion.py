@@ -1,11 +1,10 @@
-"""The activity node's sensor and classifier, on the kept samples alone."""
+"""The activity node's classifier, on the kept samples alone."""
 
 import numpy as np
 
 from subnyq.arrays import Floats, Indices
 from subnyq.integer.arithmetic import (
     CERTAIN,
-    INVALID,
     Softmax,
     divide,
     fixed,
@@ -15,10 +14,10 @@ from subnyq.integer.arithmetic import (
 )
 from subnyq.integer.layers import Timing
 from subnyq.integer.quantiser import quantise
-from subnyq.integer.samples import least_swing, to_counts
+from subnyq.io.modalities import ACCELERATION, ROTATION
 from subnyq.stages.classifiers.base import Classifier, Decisions
 from subnyq.stages.classifiers.motion import EXTRA_CHANNELS, EXTRA_SUMMARIES, Features
-from subnyq.stages.measurements import DEAD, FULL_SCALE, MISSING, Measurements
+from subnyq.stages.measurements import MISSING, Measurements
 from subnyq.stages.sensors.bursts import BurstSensor
 from subnyq.stages.settings import Weights
 
@@ -31,31 +30,6 @@ DOWN_BITS = 14
 """Binary places of the unit vector along gravity."""
 
 
-class IntegerBurstSensor(BurstSensor):
-    """Judges a window by its burst, which is all that a real node has.
-
-    The window is dead if a read failed, or if no channel moves by more than `flat_below`.
-    A gyroscope's noise doesn't vouch for a stuck accelerometer, so it counts only if it is alone.
-    Samples beyond full scale saturate.
-    """
-
-    def measure(self, windows: Floats, level: int) -> Measurements:
-        return self.measure_counts(to_counts(windows, self.signal), level)
-
-    def measure_counts(self, counts: Indices, level: int) -> Measurements:
-        values, exponents = self._measure(counts.astype(np.int32), level)
-        rows = values[:, : self.levels[level].rows]
-        failed = (rows == INVALID).any(axis=1)
-        rows.clip(-FULL_SCALE, FULL_SCALE, out=rows)
-        channels = self.layout(level).groups
-        swings = np.abs(rows - rows[:, np.searchsorted(channels, channels)])
-        if not all(self.signal.gyroscopes):
-            swings = swings[:, ~np.array(self.signal.gyroscopes)[channels]]
-        dead = failed | (swings <= least_swing(self.signal)).all(axis=1)
-        exponents[dead] = DEAD
-        return Measurements(values, exponents, np.where(dead, np.int32(MISSING), np.int32(level)))
-
-
 class IntegerMotionClassifier(Classifier):
     def __init__(self, sensor: BurstSensor, weights: Weights) -> None:
         timings = {"signal": Timing(0, 1), "summary": Timing(), "memory": Timing()}
@@ -64,7 +38,7 @@ class IntegerMotionClassifier(Classifier):
         self.code_size = self.network.inputs["memory"].channels
         self._sensor, signal = sensor, sensor.signal
         self.gyroscopes = np.array(signal.gyroscopes)
-        self.acceleration, self.rotation = signal.triple("acc"), signal.triple("gyro")
+        self.acceleration, self.rotation = signal.triple(ACCELERATION), signal.triple(ROTATION)
         self.signal, self.summary = (self.network.inputs[key].grid for key in ("signal", "summary"))
 
         offsets, spreads = weights["scales"].astype(np.float64)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from subnyq.arrays import Floats, Indices
-from subnyq.integer.arithmetic import INVALID, rescale
+from subnyq.integer.arithmetic import rescale
 from subnyq.stages.measurements import FULL_SCALE
 from subnyq.stages.settings import Signal
 
@@ -15,20 +15,9 @@ UNIT_GAIN = 1 << GAIN_BITS
 ADC_BITS = 24
 
 
-def to_counts(samples: Floats, signal: Signal) -> Indices:
-    """Round as the float sensors do. Samples that are not finite become `INVALID`."""
-    counts = np.rint(samples * np.float32(1 / signal.resolution)).clip(-(2**30), 2**30)
-    return np.where(np.isfinite(samples), counts, INVALID).astype(np.int64)
-
-
 def from_adc(readings: Indices, gain: int, signal: Signal) -> Floats:
     """Return what the C sensor makes of ADC readings, in physical units, NaN where invalid."""
     valid = np.abs(readings) < 1 << (ADC_BITS - 1)
     shifted = readings * valid << (32 - GAIN_BITS)
     valid &= rescale(np.abs(shifted), gain) <= FULL_SCALE
     return np.where(valid, rescale(shifted, gain) * signal.resolution, np.nan).astype(np.float32)
-
-
-def least_swing(signal: Signal) -> int:
-    """Return the counts by which a flat window may move."""
-    return int(min(signal.flat_below / signal.resolution, 2 * FULL_SCALE))

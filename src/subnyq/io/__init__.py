@@ -1,10 +1,11 @@
 """Recordings in and out: readers, resampling, manifests, named data sets and a simulator."""
 
-from subnyq.io.channels import Channel, choose_lead
+from subnyq.io.channels import Channel
 from subnyq.io.dataset import DataSet, Entry
 from subnyq.io.discovery import find_recordings
 from subnyq.io.edf_writer import write_edf
 from subnyq.io.files import atomic_file, atomic_folder
+from subnyq.io.leads import choose_lead
 from subnyq.io.named import open_data
 from subnyq.io.readers import read
 from subnyq.io.recording import Recording

@@ -16,6 +16,7 @@ from subnyq.io.files import atomic_file
 
 VERSION = 1
 INDEX = "model.json"
+SEAL = "checksum"
 LARGEST_BYTES = 1 << 30
 
 Arrays = dict[str, NDArray[Any]]
@@ -32,7 +33,8 @@ def check_replaceable(path: Path) -> None:
 
 def write_archive(path: Path, index: Mapping[str, Any], arrays: Arrays) -> None:
     check_replaceable(path)
-    members = {INDEX: json.dumps({"format": VERSION, **index}, indent=1).encode()}
+    sealed = {"format": VERSION, **index, SEAL: _checksum(index)}
+    members = {INDEX: json.dumps(sealed, indent=1).encode()}
     for name, array in sorted(arrays.items()):
         if name.endswith(".onnx"):
             members[name] = array.tobytes()
@@ -57,6 +59,8 @@ def read_archive(path: Path) -> tuple[dict[str, Any], Arrays]:
                     f"{path}: model format {version} is newer than this subnyq reads "
                     f"({VERSION}); upgrade subnyq"
                 )
+            if SEAL in index and index[SEAL] != _checksum(index):
+                raise damaged(path)
             names = [name for name in archive.namelist() if name != INDEX]
             return index, {name.removesuffix(".npy"): _read(archive, name) for name in names}
     except SubnyqError:
@@ -79,7 +83,14 @@ MALFORMED = (
 
 
 def damaged(path: Path) -> SubnyqError:
-    return SubnyqError(f"{path}: not a subnyq model, or a damaged one; copy or train it again")
+    return SubnyqError(
+        f"{path}: not a subnyq model, or a damaged or edited one; copy or train it again"
+    )
+
+
+def _checksum(index: Mapping[str, Any]) -> int:
+    content = {key: value for key, value in index.items() if key != SEAL}
+    return zlib.crc32(json.dumps(content).encode())
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:

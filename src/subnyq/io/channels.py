@@ -4,18 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING
 
 from subnyq.errors import SubnyqError
-
-if TYPE_CHECKING:
-    from subnyq.io.recording import Recording
+from subnyq.io.modalities import Modality, modality_of
 
 ChannelChoice = str | int | Sequence[str | int]
-
-_ECG_WORDS = re.compile(r"e[ck]g|lead")
-# Limb, chest, modified, bipolar Holter and EASI leads.
-_LEAD_NAMES = re.compile(r"(ml|d)?i{1,3}|(ml|d)[1-3]|av[rlf]|m?v\d?r?|(mcl|cm|cc|cs)\d|es|as|ai")
 
 
 @dataclass(frozen=True)
@@ -26,22 +19,9 @@ class Channel:
     unit: str
     rate_hz: float
 
-
-def choose_lead(recording: "Recording", preferred: Sequence[str]) -> int:
-    """The first match in `preferred`, else the first ECG channel, else the only channel."""
-    leads = [_lead(channel.name) for channel in recording.channels]
-    for name in preferred:
-        if _lead(name) in leads:
-            return leads.index(_lead(name))
-    for index, channel in enumerate(recording.channels):
-        if _is_ecg(channel):
-            return index
-    if len(leads) == 1:
-        return 0
-    raise SubnyqError(
-        f"{recording.origin}: no channel is named like an ECG lead. "
-        f"Pass --channel with one of {_listing(recording.channels)}."
-    )
+    @property
+    def modality(self) -> Modality:
+        return modality_of(self.name, self.unit)
 
 
 def sensor_of(name: str) -> str:
@@ -60,8 +40,9 @@ def find_channels(channels: Sequence[Channel], choice: ChannelChoice, origin: ob
             return names.index(text) if text in names else folded.index(_plain(text))
         if text.isdecimal() and int(text) < len(channels):
             return int(text)
+        listing = list_channels(channels)
         raise SubnyqError(
-            f"{origin}: has no channel {text!r}. Pass --channel with one of {_listing(channels)}."
+            f"{origin}: has no channel {text!r}. Pass --channel with one of {listing}."
         )
 
     if isinstance(choice, str):
@@ -77,20 +58,6 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_]", "", name.casefold())
 
 
-def _lead(name: str) -> str:
-    """`ECG Lead II` and `ii` are one lead."""
-    plain = re.sub(r"[\W_]", "", name.casefold())
-    lead = _ECG_WORDS.sub("", plain)
-    return lead if _LEAD_NAMES.fullmatch(lead) else plain
-
-
-def _is_ecg(channel: Channel) -> bool:
-    name = channel.name.casefold()
-    if "ecg" in name or "ekg" in name:
-        return True
-    return channel.unit == "mV" and bool(_LEAD_NAMES.fullmatch(_lead(name)))
-
-
-def _listing(channels: Sequence[Channel], most: int = 12) -> str:
+def list_channels(channels: Sequence[Channel], most: int = 12) -> str:
     shown = ", ".join(f"{index} ({channel.name})" for index, channel in enumerate(channels[:most]))
     return shown + (", ..." if len(channels) > most else "")

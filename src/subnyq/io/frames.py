@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from collections import deque
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -29,7 +29,7 @@ SMALLEST_FRAME = 160
 LARGEST_FRAME = 4096
 
 SEQUENCES = 1 << 16
-REMEMBERED = 1024
+NEVER_CAME = 0
 
 
 class Kind(IntEnum):
@@ -58,6 +58,7 @@ class LinkFaults:
     repeated: int = 0
     truncated: int = 0
     late: int = 0
+    foreign: int = 0  # of another recording: a second node, or one that restarted
 
 
 class FrameWriter:
@@ -79,15 +80,15 @@ class FrameReader:
 
     def __init__(self, key: int, largest: int = LARGEST_FRAME) -> None:
         self.faults = LinkFaults()
-        self.passed_header = False
         self._key = key
         self._largest = largest
         self._pending = b""
         self._searching = False
         self._skipped = 0
         self._expected = 0
-        self._recent: deque[int] = deque()
-        self._seen: set[int] = set()
+        self._newest_window = -1
+        self._ended = False
+        self._checksums = array("I")  # by sequence number
 
     def read(self, data: bytes, *, last: bool = False) -> Iterator[Frame]:
         data = self._pending + data
@@ -102,16 +103,16 @@ class FrameReader:
             if checksum is None:
                 # The length may be what is damaged, so look for a frame at every byte.
                 self._searching = True
-                self.passed_header |= data.startswith(MAGIC, position)
                 position += 1
                 continue
             if self._searching:
                 self._searching = False
                 self.faults.damaged += 1
                 self._skipped += 1
-            if self._is_new(sequence, checksum):
-                payload = data[position + HEAD.size : end - CHECKSUM.size]
-                yield Frame(tag >> 6, tag & 63, *place, payload)  # type: ignore[call-arg]
+            payload = data[position + HEAD.size : end - CHECKSUM.size]
+            frame = Frame(tag >> 6, tag & 63, *place, payload)  # type: ignore[call-arg]
+            if self._is_new(frame, sequence, checksum or 1):
+                yield frame
             position = end
         self._pending = data[position:]
         if last and (self._pending or self._searching):
@@ -121,20 +122,37 @@ class FrameReader:
         checksum = zlib.crc32(frame[: -CHECKSUM.size], self._key)
         return checksum if frame.endswith(CHECKSUM.pack(checksum)) else None
 
-    def _is_new(self, sequence: int, checksum: int) -> bool:
-        identity = checksum * SEQUENCES + sequence
-        if identity in self._seen:
+    def _is_new(self, frame: Frame, sequence: int, checksum: int) -> bool:
+        known = self._checksums[sequence] if sequence < len(self._checksums) else NEVER_CAME
+        if known == checksum:
             self.faults.repeated += 1
             return False
-        self._seen.add(identity)
-        self._recent.append(identity)
-        if len(self._recent) > REMEMBERED:
-            self._seen.remove(self._recent.popleft())
+        in_order = frame.kind in (Kind.LIVE, Kind.END)
         ahead = (sequence - self._expected) % SEQUENCES
-        if ahead < SEQUENCES // 2:
+        # After a long outage the numbers may have come round, and only the window tells.
+        is_newest = ahead < SEQUENCES // 2 or (in_order and frame.first > self._newest_window)
+        if frame.kind != Kind.REQUEST and self._contradicts(frame, known, is_newest):
+            self.faults.foreign += 1
+            return False
+        self._checksums.extend([NEVER_CAME] * (sequence + 1 - len(self._checksums)))
+        self._checksums[sequence] = checksum
+        if is_newest:
+            for skipped in range(sequence - ahead, sequence):
+                if skipped % SEQUENCES < len(self._checksums):
+                    self._checksums[skipped % SEQUENCES] = NEVER_CAME
             self.faults.lost += max(0, ahead - self._skipped)
             self._expected = sequence + 1
+            self._newest_window = frame.first if in_order else self._newest_window
+            self._ended |= frame.kind == Kind.END
         else:
             self.faults.lost = max(0, self.faults.lost - 1)  # it was only overtaken
         self._skipped = 0
         return True
+
+    def _contradicts(self, frame: Frame, known: int, is_newest: bool) -> bool:
+        """One node numbers each frame once, and its windows only go forward."""
+        if not is_newest:
+            return known != NEVER_CAME
+        if frame.kind == Kind.KEPT:
+            return False
+        return frame.first < self._newest_window or (self._ended and frame.kind == Kind.LIVE)

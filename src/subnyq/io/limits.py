@@ -19,6 +19,14 @@ def check_rate(rate_hz: float, origin: object) -> None:
         )
 
 
+def too_fast(name: str, rate_hz: float, fastest_hz: float, origin: object) -> SubnyqError:
+    return SubnyqError(
+        f"{origin}: {name} has {rate_hz:,.0f} samples a second, and no such wearable sensor passes "
+        f"{fastest_hz:,.0f}.\nCorrect the rate, or the unit of the time column: if it says ms, its "
+        "values may be in s."
+    )
+
+
 def check_gap(gap_s: float) -> None:
     if gap_s > LONGEST_GAP_DAYS * 86_400:
         raise SubnyqError(

@@ -6,11 +6,13 @@ from os import PathLike
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
-from subnyq.io.channels import ChannelChoice, sensor_of
+from subnyq.io.channels import ChannelChoice
 from subnyq.io.edf_reader import EdfSource
 from subnyq.io.folders import open_folder
 from subnyq.io.gravity import with_total_acceleration
 from subnyq.io.headings import names_given
+from subnyq.io.limits import too_fast
+from subnyq.io.modalities import ACCELERATION, ROTATION
 from subnyq.io.numpy_reader import NumpySource
 from subnyq.io.options import Options
 from subnyq.io.recording import Recording
@@ -50,6 +52,9 @@ def read(
     recording = Recording(source, name=name, path=file, channel=channel, unit=unit)
     if file.suffix.lower() not in _STATING_UNITS:
         _check_units(recording)
+    for each in recording.channels if rate is None and file.suffix.lower() in TEXT_SUFFIXES else ():
+        if each.rate_hz > each.modality.fastest_hz:
+            raise too_fast(each.name, each.rate_hz, each.modality.fastest_hz, file)
     rates = [each.rate_hz for each in recording.channels]
     # A rate that was measured from time stamps is never quite the nominal one.
     if rate is not None and not any(math.isclose(rate, each, rel_tol=0.01) for each in rates):
@@ -88,11 +93,11 @@ def _open(path: Path, options: Options) -> tuple[Source, bool]:
 
 def _check_units(recording: Recording) -> None:
     """Counters and flags may go without a unit, as long as the signals have one."""
-    bare = [each.name for each in recording.channels if not each.unit]
-    motion = [name for name in bare if sensor_of(name) in ("acc", "gyro")]
+    bare = [each for each in recording.channels if not each.unit]
+    motion = [each for each in bare if each.modality in (ACCELERATION, ROTATION)]
     if motion or len(bare) == len(recording.channels):
         examples = "g or m/s2, and rad/s or deg/s for a gyroscope" if motion else "mV, uV or g"
         raise SubnyqError(
-            f"{recording.origin}: states no unit for {(motion or bare)[0]}. "
+            f"{recording.origin}: states no unit for {(motion or bare)[0].name}. "
             f"Pass --unit, such as {examples}."
         )

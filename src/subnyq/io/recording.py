@@ -15,6 +15,7 @@ from subnyq.errors import SubnyqError
 from subnyq.io.channels import Channel, ChannelChoice, find_channels, sensor_of
 from subnyq.io.headings import axis_names
 from subnyq.io.limits import check_rate, check_size
+from subnyq.io.modalities import ACCELERATION, ROTATION
 from subnyq.io.resample import Resampler
 from subnyq.io.source import ArraySource, Source
 from subnyq.io.spans import Span
@@ -27,6 +28,7 @@ class Recording:
     """Channels in mV, g or rad/s, read on demand. Get one from `read` or `from_array`.
 
     `files` are all that its signals are read from. `notes` say what reading assumed or left out.
+    `stored_units` are the units before conversion. `is_picked` says that `channel` chose them.
     """
 
     def __init__(
@@ -54,7 +56,9 @@ class Recording:
             names = axis_names([(each.name, each.unit) for each in stored])
             stored = [replace(each, name=name) for each, name in zip(stored, names, strict=True)]
         self.notes = (*self.notes, *_second_sensors(stored))
-        conversions = [standard_unit(each) for each in _units(stored, unit, self.origin)]
+        self.is_picked = channel is not None
+        self.stored_units = _units(stored, unit, self.origin)
+        conversions = [standard_unit(each) for each in self.stored_units]
         self._factors = [np.float32(factor) for _, factor in conversions]
         self.channels = tuple(
             Channel(each.name, standard, each.rate_hz)
@@ -173,9 +177,8 @@ class Recording:
 
 
 def _second_sensors(channels: Sequence[Channel]) -> list[str]:
-    names = {each.name for each in channels}
-    others = [each for each in channels if not each.name.startswith(("acc_", "gyro_"))]
-    if not others or not {"acc_x", "gyro_x"} & names:
+    others = [each for each in channels if each.modality not in (ACCELERATION, ROTATION)]
+    if len(others) in (0, len(channels)):
         return []
     spelled = axis_names([(each.name, each.unit) for each in others])
     twins = [each.name for each, name in zip(others, spelled, strict=True) if name != each.name]

@@ -69,7 +69,10 @@ class Resampler:
         end = length - self._half if ending else length
         output = np.empty((self._channels, count), np.float32)
         for row, out in zip(signal, output, strict=True):
-            filter_row(row, end, self._taps, self._position, self._step, self._ticks, out)
+            if np.isnan(row[-1]) and np.isnan(row).all():  # within a gap
+                out[:] = np.nan
+            else:
+                filter_row(row, end, self._taps, self._position, self._step, self._ticks, out)
         used, self._position = divmod(self._position + count * self._step, self._ticks)
         self._history = signal[:, used:].copy()
         return np.ascontiguousarray(output.T)

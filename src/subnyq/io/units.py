@@ -25,6 +25,12 @@ _CONVERSIONS = {
     for spelling in spellings.split()
 }
 
+_USUAL = {
+    "mV": ("mV", "uV", "V", "nV"),
+    "g": ("g", "m/s2", "mg"),
+    "rad/s": ("rad/s", "deg/s", "mdps"),
+}
+
 _SECONDS = {
     spelling: seconds
     for seconds, spellings in [
@@ -42,6 +48,15 @@ _SECONDS = {
 def standard_unit(unit: str) -> tuple[str, float]:
     """The standard unit and the factor that leads to it. An unknown unit stays as it is."""
     return _CONVERSIONS.get(_spelling(unit), (unit, 1.0))
+
+
+def find_unit(unit: str, least: float, most: float) -> str | None:
+    """Return a unit of the same quantity that is from `least` to `most` times `unit`."""
+    standard, factor = standard_unit(unit)
+    for other in _USUAL.get(standard, ()):
+        if least <= (ratio := standard_unit(other)[1] / factor) <= most:
+            return None if math.isclose(ratio, 1) else other
+    return None
 
 
 def is_known_unit(unit: str) -> bool:

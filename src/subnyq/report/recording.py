@@ -57,7 +57,7 @@ def write_report(model: Pipeline, result: Result, folder: Path) -> None:
         episodes=rows,
         unlisted=int(of_note.sum()) - len(listed),
         flagged_count=int(is_flagged.sum()),
-        long_count=int((seconds[is_flagged] >= VERDICT_S).sum()),
+        long_count=sum(int((episodes.seconds(label) >= VERDICT_S).sum()) for label in flagged),
         longest_s=seconds[is_flagged].max(initial=0),
         raw_bytes=result.summary["samples_in"] * RAW_BYTES_PER_VALUE,
     )

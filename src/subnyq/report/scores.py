@@ -8,7 +8,7 @@ import numpy as np
 
 from subnyq.evaluation.cases import Case, Data, Timeline, gather, open_all
 from subnyq.io import atomic_file
-from subnyq.io.spans import AF
+from subnyq.io.modalities import ECG
 from subnyq.report.pages import write_page
 from subnyq.report.strips import ROW_WINDOWS, Strip, draw_strip
 from subnyq.runtime.feed import connect
@@ -48,7 +48,7 @@ def report_scores(
             "scores.html",
             scores=scores,
             main=_main,
-            is_ecg=AF in model.labels,
+            is_ecg=ECG in model.recipe.signal.modalities,
             curves=[_curve(scores, cost) for cost in costs],
             subjects=worst_first[:MOST_SUBJECTS],
             examples=_examples(model, data, scores),
@@ -56,7 +56,7 @@ def report_scores(
 
 
 def _main(scores: Scores) -> Scores:
-    own: Scores = scores.get("windows") or scores["records"]
+    own: Scores = scores["windows"]
     return own
 
 
@@ -113,17 +113,18 @@ def _examples(
 
 
 def _compare(model: Model, case: Case, level: str | None) -> Strip | None:
-    signal, result = model.recipe.signal, model.run(case.recording, level=level)
+    signal, recording = model.recipe.signal, case.open()
+    result = model.run(recording, level=level)
     windows = result.windows
     truth = Timeline(case.spans, model.recipe.labels.flagged)
     right = windows.reconstructed & (truth.over(windows.start_s, windows.end_s, 0.5) >= 0)
     if not right.any():
         return None
-    first = int(np.convolve(right, np.ones(ROW_WINDOWS))[ROW_WINDOWS - 1 :].argmax())
-    part = slice(first * signal.window, (first + ROW_WINDOWS) * signal.window)
-    original = case.recording.samples(connect(case.recording, signal)[0], signal.rate_hz)[part, 0]
-    rebuilt = result.waveform()[part]
-    length = min(len(original), len(rebuilt))
+    first = int((np.convolve(right, np.ones(ROW_WINDOWS))[ROW_WINDOWS - 1 :] * right).argmax())
+    start_s = windows.start_s[first]
+    start = round(start_s * signal.rate_hz)
+    samples = recording.samples(connect(recording, signal)[0], signal.rate_hz)
+    original = samples[start : start + ROW_WINDOWS * signal.window, 0]
+    (rebuilt,) = result.excerpts([(start_s, (start + len(original)) / signal.rate_hz)])
     coarse = bool(windows.coarse[first : first + ROW_WINDOWS].any())
-    traces = original[:length], rebuilt[:length]
-    return draw_strip(traces, result.channel, signal.window, windows.start_s[first], coarse=coarse)
+    return draw_strip((original, rebuilt), result.channel, signal.window, start_s, coarse=coarse)

@@ -8,7 +8,10 @@ from numpy.typing import ArrayLike
 
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
-from subnyq.io import Recording, choose_lead
+from subnyq.io import Channel, Recording
+from subnyq.io.leads import choose_lead, rank_leads
+from subnyq.io.limits import too_fast
+from subnyq.io.units import is_known_unit
 from subnyq.stages.settings import Signal
 
 
@@ -20,6 +23,8 @@ class Feed:
     slots: tuple[int, ...]  # for each column, its place among the model's channels
     width: int
     lead: str = ""
+    stored_units: tuple[str, ...] = ()  # of each column in its file, if it comes from one
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def live(
@@ -35,7 +40,8 @@ class Feed:
             )
         slots = tuple(map(names.index, given))
         rate_hz = signal.rate_hz if rate_hz is None else rate_hz
-        _check_rate(rate_hz, signal, "the live signal")
+        for slot in slots:
+            _check_rate(rate_hz, signal, slot, "the live signal")
         return cls(rate_hz, slots, len(names))
 
     @property
@@ -66,7 +72,11 @@ class Feed:
         return wide
 
 
-def _check_rate(rate_hz: float, signal: Signal, origin: str) -> None:
+def _check_rate(rate_hz: float, signal: Signal, slot: int, origin: str) -> None:
+    # A recipe for machines may read an accelerometer faster than any that is worn.
+    fastest_hz = max(signal.modalities[slot].fastest_hz, 32 * signal.rate_hz)
+    if rate_hz > fastest_hz:
+        raise too_fast(list(signal.channels)[slot], rate_hz, fastest_hz, origin)
     if rate_hz < signal.slowest_hz * 0.99:
         raise SubnyqError(
             f"{origin}: has {rate_hz:.4g} samples a second, and the model needs at least "
@@ -77,8 +87,13 @@ def _check_rate(rate_hz: float, signal: Signal, origin: str) -> None:
 def connect(recording: Recording, signal: Signal) -> tuple[list[int], Feed]:
     """Return the recording's channels that the model reads, and their feed at its rate."""
     names = list(signal.channels)
+    notes: tuple[str, ...] = ()
     if len(names) == 1:
-        found = {0: choose_lead(recording, signal.leads or names)}
+        wanted = Channel(names[0], signal.channels[names[0]], signal.rate_hz)
+        found = {0: choose_lead(recording, signal.leads, wanted, signal.flat_below)}
+        if found[0] != (first := rank_leads(recording, signal.leads, wanted)[0]):
+            dead, live = (recording.channels[index].name for index in (first, found[0]))
+            notes = (f"{dead} is dead for most of the time, so {live} was read",)
     else:
         present = [channel.name.casefold() for channel in recording.channels]
         found = {
@@ -95,12 +110,16 @@ def connect(recording: Recording, signal: Signal) -> tuple[list[int], Feed]:
         )
     for slot, index in found.items():
         channel, unit = recording.channels[index], signal.channels[names[slot]]
-        _check_rate(channel.rate_hz, signal, recording.origin)
+        _check_rate(channel.rate_hz, signal, slot, recording.origin)
         if channel.unit != unit:
+            # A known unit is of another quantity, and renaming it would convert nothing.
+            remedy = "" if is_known_unit(channel.unit) else ", or state its true unit with --unit"
             raise SubnyqError(
                 f"{recording.origin}: channel {channel.name} is in "
                 f"{channel.unit or 'no stated unit'}, and the model takes {unit}; "
-                "pick another with --channel, or give its unit with --unit"
+                f"pick another with --channel{remedy}"
             )
+    chosen = list(found.values())
     lead = recording.channels[found[0]].name if len(names) == 1 else ""
-    return list(found.values()), Feed(signal.rate_hz, tuple(found), len(names), lead)
+    stored = tuple(recording.stored_units[index] for index in chosen) if recording.path else ()
+    return chosen, Feed(signal.rate_hz, tuple(found), len(names), lead, stored, notes)

@@ -12,9 +12,10 @@ from subnyq.arrays import Flags, Floats
 from subnyq.columns import runs
 from subnyq.errors import SubnyqError
 from subnyq.io.frames import BLOCK, MAGIC, TOTALS, Frame, FrameReader, FrameWriter, Kind, LinkFaults
+from subnyq.io.gaps import LONG_GAP_S
 from subnyq.io.stream import START, StreamHeader
 from subnyq.runtime.inbox import Inbox, Slots
-from subnyq.runtime.pipeline import ALL_CHANNELS, LevelName, Pipeline
+from subnyq.runtime.pipeline import LevelName, Pipeline
 from subnyq.runtime.tables import NO_LABELS, NO_WINDOWS, NOTHING, Labelled, Stretch, Update, Windows
 from subnyq.stages.measurements import MISSING
 
@@ -24,6 +25,8 @@ BATCH = 2048
 """The most windows worked on at once, which bounds memory."""
 
 LONGEST_GAP_S = 31 * 86_400
+
+UNSENSED = np.array([""], object), np.zeros(1, np.int32), *np.zeros((2, 1), bool)
 
 
 class Gateway:
@@ -35,7 +38,9 @@ class Gateway:
     ) -> None:
         if reconstruct not in get_args(Reconstruct):
             raise SubnyqError(f"reconstruct is {reconstruct!r}; choose flagged, all or none")
-        self.controller = pipeline.controller(level)
+        self.channels = pipeline.channels_for(level)
+        """A bit for each channel that the node is known to have."""
+        self.controller = pipeline.controller(level, self.channels)
         self.header: StreamHeader | None = None
         self.replaying = False
         """Set for a recorded stream, whose node can't be asked for anything."""
@@ -96,10 +101,8 @@ class Gateway:
         recipe = pipeline.recipe.changed({f"controller.{key}": goal[key] for key in goal})
         if "kind" in goal or self._level is not None:
             raise SubnyqError("a running monitor can't change its kind of control")
-        changed = Pipeline(recipe, pipeline.classes, pipeline.weights)
-        channels = self.header.channels if self.header else ALL_CHANNELS
-        self.controller = changed.controller(None, channels)
-        self._pipeline = changed
+        changed = pipeline.replaced(recipe=recipe)
+        self.controller, self._pipeline = changed.controller(None, self.channels), changed
         return self._send([Frame(Kind.REQUEST, self.controller.start)])
 
     def finish(self) -> Update:
@@ -138,10 +141,14 @@ class Gateway:
                     f"({self._pipeline.key:08x}); run it with its own model"
                 )
             self._reader = FrameReader(self._pipeline.key, self.header.frame_bytes)
-            self.controller = self._pipeline.controller(self._level, self.header.channels)
+            self._learn_channels(self.header.channels)
             data = data[size:]
         self._opening = None
         return data
+
+    def _learn_channels(self, channels: int) -> None:
+        self.channels = channels
+        self.controller = self._pipeline.controller(self._level, channels)
 
     def _take(self, data: bytes, *, last: bool) -> None:
         for frame in self._reader.read(data, last=last):
@@ -151,14 +158,10 @@ class Gateway:
                 if (frame.first - self._clock) * self._signal.window_s > LONGEST_GAP_S:
                     raise SubnyqError("the stream has a gap longer than the limit of 31 days")
                 if frame.first < self._clock or (self._ended and frame.kind == Kind.LIVE):
-                    if self._reader.passed_header:
-                        raise SubnyqError(
-                            f"a second recording starts at {self._clock * self._signal.window_s:g} "
-                            "s, as after a node restarts; give each its own file or gateway"
-                        )
                     self.faults.late += 1
                     continue
-                self._reader.passed_header = False
+                if (frame.first - self._clock) * self._signal.window_s > LONG_GAP_S / 2:
+                    self._leap(frame.first)
                 self._clock = frame.first
                 if self._clock - self._advanced >= BATCH:
                     self._advance(replying=False)
@@ -166,12 +169,38 @@ class Gateway:
                     self._take_live(frame)
                 else:
                     self._take_end(frame)
+        if self.faults.foreign:
+            raise SubnyqError(
+                "frames of a second recording are mixed in, as after a node restarts or when two "
+                "share a link; give each its own file or gateway"
+            )
+
+    def _leap(self, target: int) -> None:
+        """Report a long silence as one row, and work on none of its windows."""
+        reach = self._classifier.past + self._classifier.future + self._keep + 2 * self._context
+        if target - self._clock <= reach:
+            return
+        self._clock += reach
+        self._advance(replying=False)
+        self._release()
+        labels, rows = (self._silence(first, target) for first in (self._labelled, self._settled))
+        self._newest = Windows(*vars(rows).values(), *UNSENSED)
+        self._updates.append(Update(labels, self._newest, []))
+        self._advanced = self._labelled = self._released = self._settled = target
+        first = target - self._classifier.past - self._context - 1
+        self._inbox = Inbox(self._sensor, self._classifier.code_size, first)
+
+    def _silence(self, first: int, stop: int) -> Labelled:
+        edges_s = np.array([first, stop]) * self._signal.window / self._signal.rate_hz
+        return Labelled(edges_s[:1], edges_s[1:], self._label_names[-1:], np.ones(1, np.float32))
 
     def _take_live(self, frame: Frame) -> None:
         if not self._inbox.store(frame):
             self.faults.damaged += 1
             return
         self._live_level = frame.level
+        if not self.header and (used := self._sensor.channels_read(frame.level)) & ~self.channels:
+            self._learn_channels(self.channels | used)
         if frame.stop_block * BLOCK >= self._sensor.levels[frame.level].rows:
             self._clock += frame.windows
             self.sensed[frame.level] += frame.windows
@@ -331,5 +360,4 @@ class Gateway:
         if self.duration_s - last.end_s[0] < 1e-3:
             return NOTHING
         labels = Labelled(last.end_s, np.array([self.duration_s]), last.label, last.confidence)
-        unsensed = (np.array([""], object), np.zeros(1, np.int32), *np.zeros((2, 1), bool))
-        return Update(labels, Windows(*vars(labels).values(), *unsensed), [])
+        return Update(labels, Windows(*vars(labels).values(), *UNSENSED), [])

@@ -7,12 +7,15 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 from subnyq.errors import SubnyqError, naming
 from subnyq.io import Recording, read
-from subnyq.io.archive import MALFORMED, Arrays, damaged, read_archive, write_archive
+from subnyq.io.archive import MALFORMED, SEAL, Arrays, damaged, read_archive, write_archive
 from subnyq.io.files import atomic_file
+from subnyq.io.gaps import split_gaps
+from subnyq.io.spans import UNREADABLE
 from subnyq.io.stream import is_stream, read_pieces
 from subnyq.progress import Progress, no_progress
 from subnyq.runtime.feed import Feed, connect
@@ -53,6 +56,9 @@ class Model(Pipeline):
         """Leave the built stages behind on the way to a worker."""
         return Model, (self.recipe, self.classes, self.weights, self.card)
 
+    def replaced(self, *, recipe: Recipe | None = None, card: Card | None = None) -> "Model":
+        return Model(recipe or self.recipe, self.classes, self.weights, card or self.card)
+
     def run(
         self,
         source: Recording | str | Path,
@@ -72,15 +78,16 @@ class Model(Pipeline):
         gateway = self.gateway(level=level, reconstruct=reconstruct)
         if not isinstance(source, Recording):
             source = Path(source) if is_stream(Path(source)) else read(source)
+        notes: list[str] = []
         if isinstance(source, Path):
             name, updates = str(source), _replay(source, gateway)
         else:
-            name, updates = source.origin, self._sense(source, gateway, level, progress)
+            name, updates = source.origin, self._sense(source, gateway, level, notes, progress)
         if folder is None:
             with naming(name):
-                return collect(self, gateway, updates, source)
+                return collect(self, gateway, updates, source, notes)
         with result_folder(Path(folder), origin or Origin()) as scratch, naming(name):
-            result = collect(self, gateway, updates, source, scratch)
+            result = collect(self, gateway, updates, source, notes, scratch)
             for write in writers:
                 write(self, result, scratch)
         return replace(result, stored=Path(folder))
@@ -103,8 +110,9 @@ class Model(Pipeline):
             scratch.open("wb") as file,
             naming(recording.origin),
         ):
-            updates = self._sense(recording, gateway, level, progress, file.write)
-            return collect(self, gateway, updates, recording)
+            notes: list[str] = []
+            updates = self._sense(recording, gateway, level, notes, progress, file.write)
+            return collect(self, gateway, updates, recording, notes)
 
     def monitor(
         self,
@@ -150,9 +158,7 @@ class Model(Pipeline):
                 )
         if keys.get("controller.kind") not in (None, "fixed", self.recipe.controller.kind):
             raise SubnyqError("--set controller.kind: another controller needs training again")
-        model = Model(
-            self.recipe.changed(keys).on_device(device), self.classes, self.weights, self.card
-        )
+        model = self.replaced(recipe=self.recipe.changed(keys).on_device(device))
         model.controller()  # refuse an unknown level now, and not in the middle of a batch
         return model
 
@@ -186,19 +192,35 @@ class Model(Pipeline):
         recording: Recording,
         gateway: Gateway,
         level: LevelName | None,
+        notes: list[str],
         progress: Progress,
         tap: Callable[[bytes], object] | None = None,
     ) -> Iterator[Update]:
         channels, feed = connect(recording, self.recipe.signal)
+        notes += [*recording.notes, *feed.notes]
         monitor = Monitor(Node(self, feed, level), gateway, tap)
-        plausibility, done = Plausibility(self.recipe.signal), 0
-        for block in recording.blocks(channels, feed.rate_hz):
-            plausibility.watch(feed.widen(block))
-            yield monitor.push(block)
-            done += len(block)
+        plausibility, done = Plausibility(self.recipe.signal, feed), 0
+        for block in split_gaps(recording.blocks(channels, feed.rate_hz), feed.rate_hz):
+            if isinstance(block, int):
+                yield from self._sit_out(monitor, block, len(channels))
+                done += block
+            else:
+                plausibility.watch(block)
+                yield monitor.push(block)
+                done += len(block)
             progress(recording.name, done / feed.rate_hz / recording.duration_s)
         plausibility.check()
         yield monitor.finish(recording.duration_s)
+
+    def _sit_out(self, monitor: Monitor, samples: int, width: int) -> Iterator[Update]:
+        """The node stays on into a long gap until its kept rows have been fetched."""
+        link, window = self.recipe.link, self.recipe.signal.window
+        report = link.report_every * window
+        staying = min(samples, link.keep * window + 2 * report)
+        reports, rest = divmod(samples - staying, report)
+        yield monitor.push(np.full((staying, width), np.nan, np.float32))
+        monitor.node.skip(reports)
+        yield monitor.push(np.full((rest, width), np.nan, np.float32))
 
 
 def _replay(path: Path, gateway: Gateway) -> Iterator[Update]:
@@ -219,11 +241,28 @@ def load(name: str | Path) -> Model:
             weights[stage][part] = array
         recipe = parse_recipe(index["recipe"], str(path))
         model = Model(recipe, index["classes"], dict(weights), Card.model_validate(index["card"]))
-        whole = model.key == index["key"]
     except SubnyqError as error:
         raise SubnyqError(f"{error}\nA newer subnyq may have made this model; upgrade") from error
     except MALFORMED as error:
         raise damaged(path) from error
-    if not whole:
+    if model.key != index.get("key") or (SEAL not in index and not _fits_its_weights(model)):
         raise damaged(path)
     return model
+
+
+def _fits_its_weights(model: Model) -> bool:
+    """Try the stages of a file that has no checksum over its settings."""
+    known = [label for label in model.classes if label != UNREADABLE]
+    try:
+        sensor, classifier, signal = model.sensor, model.classifier, model.recipe.signal
+        shape = classifier.past + classifier.future + 1, signal.window, len(signal.channels)
+        noise = np.random.default_rng(0).normal(0, 1000 * signal.resolution, shape)
+        for level in range(len(sensor.levels)):
+            decided = classifier.classify(sensor.measure(noise.astype(np.float32), level))
+        monitor = model.monitor(reconstruct="all")
+        monitor.push(np.full((classifier.shortest * signal.window, shape[2]), np.nan))
+        monitor.push(np.resize(noise, (signal.window, shape[2])))
+        monitor.finish()
+    except Exception:  # ONNX Runtime's errors share no narrower base
+        return False
+    return decided.probabilities.shape == (1, len(model.classes)) and known == sorted(set(known))

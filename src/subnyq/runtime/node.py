@@ -54,6 +54,12 @@ class Node:
         self._queue(self._resampler.push(block))
         return self._frames()
 
+    def skip(self, reports: int) -> None:
+        """Stay off for so many reports, once all that was pushed has been sensed."""
+        self._clock += reports * self._link.report_every
+        self._pushed += reports * self._link.report_every * self._signal.window
+        self._kept.clear()
+
     def finish(self, duration_s: float | None = None) -> Iterator[bytes]:
         """End the recording. Give its duration if the samples were resampled on the way here."""
         if self._duration_s is None:
@@ -68,6 +74,8 @@ class Node:
         self._heard += len(data)
         for request in self._reader.read(data, last=True):
             if request.kind != Kind.REQUEST or request.level >= len(self._layouts):
+                continue
+            if self._sensor.channels_read(request.level) & ~self._feed.mask:
                 continue
             if request.windows:
                 self._send_kept(request)
@@ -120,7 +128,7 @@ class Node:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _send_kept(self, request: Frame) -> None:
-        first = max(request.first, self._oldest_kept)
+        first = max(request.first, self._oldest_kept, self._kept[0][0] if self._kept else 0)
         stop = min(request.first + request.windows, self._clock)
         start_row = request.start_block * BLOCK
         if self._kept and first < stop and start_row < self._sensor.levels[request.level].rows:

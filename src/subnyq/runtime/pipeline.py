@@ -53,6 +53,21 @@ class Pipeline:
     def costs(self) -> Costs:
         return Costs(self.recipe, self.sensor, self.weights["classifier"].get("multiply_adds", 0))
 
+    def replaced(self, *, recipe: Recipe | None = None) -> "Pipeline":
+        """Return a copy of the same class, with the same weights."""
+        return Pipeline(recipe or self.recipe, self.classes, self.weights)
+
+    def channels_for(self, level: LevelName | None) -> int:
+        """Return the channels that a node must have to sense at `level`, or at any level."""
+        sensor = self.sensor
+        if level is not None:
+            return sensor.channels_read(sensor.find_level(level)) | self.recipe.signal.required
+        try:
+            self.controller(None, self.recipe.signal.required)
+        except SubnyqError:
+            return (1 << len(self.recipe.signal.channels)) - 1
+        return self.recipe.signal.required
+
     def choices(self, channels: int = ALL_CHANNELS) -> Choices:
         costs = self.costs
         usable = self.sensor.usable(channels)

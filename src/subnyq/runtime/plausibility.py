@@ -1,102 +1,101 @@
-"""Refuses a recording whose size shows that its unit is wrong."""
+"""Refuses a signal whose size shows that its unit is wrong, and names the unit that fits."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
+from subnyq.io.modalities import Modality, UnitFault
+from subnyq.io.modalities.base import swings
+from subnyq.io.units import find_unit
 from subnyq.runtime.feed import Feed
 from subnyq.stages.settings import Signal
 
-GRAVITY_G = (0.5, 3.0)
-FASTEST_TURN = 40
-"""In rad/s, past the 2,000 degrees a second that wearable gyroscopes can measure."""
-
-MOST_A_BLOCK = 64
+MOST_SEGMENTS = 256
 OPENING_WINDOWS = 16
 
 
 class Plausibility:
-    """Judges by the median over the whole recording, so a bad stretch is no cause to refuse."""
-
-    def __init__(self, signal: Signal) -> None:
-        self._signal = signal
-        self._weighs = signal.gravity and signal.triple("acc") >= 0
-        self._sizes: list[Floats] = []
-        self._turns: list[Floats] = []
-
-    def watch(self, block: Floats) -> None:
-        signal = self._signal
-        length = min(2 * signal.window, len(block))
-        if not (signal.swing or self._weighs) or length < signal.window:
-            return
-        pieces = block[: len(block) // length * length].reshape(-1, length, block.shape[1])
-        pieces = pieces[:: -(-len(pieces) // MOST_A_BLOCK)]
-        alive = np.ptp(pieces, axis=1).max(axis=1)
-        sizes = alive
-        if self._weighs:
-            first = signal.triple("acc")
-            sizes = np.linalg.norm(pieces[..., first : first + 3].mean(axis=1), axis=1)
-        if any(signal.gyroscopes):
-            self._turns.append(np.abs(pieces[..., signal.gyroscopes]).max(axis=(1, 2)))
-        self._sizes.append(sizes[(alive > 0) & (sizes > 0)])
-
-    def check(self) -> None:
-        sizes = np.concatenate([*self._sizes, np.empty(0, np.float32)])
-        if not len(sizes):
-            return
-        size = float(np.median(sizes))
-        if self._weighs:
-            _check_gravity(size)
-            if self._turns and np.mean(np.concatenate(self._turns) > FASTEST_TURN) > 0.05:
-                raise SubnyqError(
-                    f"the gyroscope often passes {FASTEST_TURN} rad/s.\n"
-                    "Its values are likely in deg/s: pass --unit with deg/s as its second unit"
-                )
-        elif self._signal.swing:
-            _check_swing(size, *self._signal.swing, next(iter(self._signal.channels.values())))
-
-
-def _check_gravity(size: float) -> None:
-    if size > GRAVITY_G[1] and not (7 < size < 15 or 700 < size < 1500):
-        cause = "the values are likely raw counts; convert them to g"
-    elif size > GRAVITY_G[1]:
-        unit = "m/s^2" if size < 30 else "mg"
-        cause = f"the values are likely in {unit}; pass --unit {unit}, with the gyroscope's unit"
-        cause += " after a comma if there is one"
-    elif 0.09 < size < 0.115:
-        cause = "the values are likely in g but were read as m/s^2; pass --unit g"
-    elif size < GRAVITY_G[0]:
-        cause = "gravity was likely removed; export the total acceleration, with gravity"
-    else:
-        return
-    raise SubnyqError(f"the steady acceleration is {size:.3g} g, where gravity gives 1 g.\n{cause}")
-
-
-def _check_swing(size: float, least: float, most: float, unit: str) -> None:
-    if not least <= size <= most:
-        likely = {True: "uV", False: "V"}[size > most]
-        hint = f"The values are likely in {likely}: pass --unit {likely}" if unit == "mV" else ""
-        raise SubnyqError(
-            f"the signal swings by {size:.3g} {unit}, and the model takes {least:g} to {most:g}.\n"
-            + (hint or "Give the right unit with --unit")
-        )
-
-
-class OpeningCheck:
-    """Judges a live signal once, by its first windows. A caller who catches the error can go on."""
+    """Judges an even sample of the whole signal, so a bad stretch is no cause to refuse."""
 
     def __init__(self, signal: Signal, feed: Feed) -> None:
         self._signal, self._feed = signal, feed
-        self._wanted = max(round(OPENING_WINDOWS * signal.window_s * feed.rate_hz), signal.window)
-        self._blocks: list[Floats] = []
+        self._length = max(8, round(2 * signal.window_s * feed.rate_hz))
+        self._segments = np.empty((0, self._length, len(feed.slots)), np.float32)
+        self._rest = self._segments.reshape(0, len(feed.slots))
+        self._stride, self._skip = 1, 0
+
+    def __len__(self) -> int:
+        return len(self._segments)
+
+    def watch(self, block: Floats) -> None:
+        """Take the next (samples, channels) of the feed."""
+        if not (self._signal.swing or self._signal.gravity):
+            return
+        block = np.concatenate([self._rest, block]) if len(self._rest) else block
+        count = len(block) // self._length
+        whole, self._rest = np.split(block, [count * self._length])
+        segments = whole.reshape(count, self._length, block.shape[1])
+        # Thinning comes first, for speed, and keeps whatever a mostly dead block has.
+        moves = segments[:, 0] != segments[:, self._length // 3]
+        moves |= segments[:, 0] != segments[:, self._length // 2]
+        live = np.flatnonzero((moves & np.isfinite(segments[:, 0])).any(axis=1))
+        while len(self._segments) + len(live) // self._stride > MOST_SEGMENTS:
+            self._segments, self._stride = self._segments[::2], 2 * self._stride
+        chosen = segments[live[self._skip :: self._stride]]
+        self._segments = np.concatenate([self._segments, chosen])
+        self._skip = (self._skip - len(live)) % self._stride
+
+    def check(self) -> None:
+        segments = self._segments
+        if not len(segments) and 2 * len(self._rest) >= self._length:
+            segments = self._rest[None]
+        modalities = [self._signal.modalities[slot] for slot in self._feed.slots]
+        signals = {
+            each: segments[..., [other is each for other in modalities]] for each in modalities
+        }
+        if not any((swings(own) > 0).any() for own in signals.values()):
+            return
+        standard = list(self._signal.channels.values())
+        stored: dict[Modality, str] = {}
+        faults: dict[Modality, UnitFault] = {}
+        for modality in signals:
+            at = modalities.index(modality)
+            unit = standard[self._feed.slots[at]]
+            stored[modality] = self._feed.stored_units[at] if self._feed.stored_units else unit
+            if fault := modality.check_unit(signals, self._feed.rate_hz, unit, self._signal):
+                faults[modality] = fault
+        self._refuse(faults, stored)
+
+    def _refuse(self, faults: dict[Modality, UnitFault], stored: dict[Modality, str]) -> None:
+        """Advise one `--unit` that puts every sensor right, or none."""
+        better = {
+            modality: fault.factors and find_unit(stored[modality], *fault.factors)
+            for modality, fault in faults.items()
+        }
+        for modality, fault in faults.items():
+            if not better[modality] and fault.remedy:
+                raise SubnyqError(f"{fault.evidence}, read as {stored[modality]}.\n{fault.remedy}")
+        for modality, fault in faults.items():
+            if unit := better[modality]:
+                units = ",".join(better.get(each) or stored[each] for each in stored)
+                remedy = f"pass --unit {units}" if self._feed.stored_units else "convert them"
+                raise SubnyqError(
+                    f"{fault.evidence}, so its unit can't be {stored[modality]}.\nThe values are "
+                    f"likely in {unit}: {remedy}. Raw counts must be converted first."
+                )
+
+
+class OpeningCheck:
+    """Judges a live signal once, when it has come on. A caller who catches the error can go on."""
+
+    def __init__(self, signal: Signal, feed: Feed) -> None:
+        self._feed = feed
+        self._plausibility = Plausibility(signal, feed) if signal.swing or signal.gravity else None
 
     def __call__(self, samples: ArrayLike) -> None:
-        if self._wanted > 0:
-            self._blocks.append(self._feed.widen(self._feed.check(samples)))
-            self._wanted -= len(self._blocks[-1])
-            if self._wanted <= 0:
-                plausibility = Plausibility(self._signal)
-                plausibility.watch(np.concatenate(self._blocks))
-                self._blocks.clear()
+        if (plausibility := self._plausibility) is not None:
+            plausibility.watch(self._feed.check(samples))
+            if 2 * len(plausibility) >= OPENING_WINDOWS:
+                self._plausibility = None
                 plausibility.check()

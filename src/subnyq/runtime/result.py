@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from itertools import chain
@@ -76,6 +76,7 @@ def collect(
     gateway: Gateway,
     updates: Iterable[Update],
     source: Recording | Path = Path(),
+    notes: Sequence[str] = (),
     folder: Path | None = None,
 ) -> Result:
     """Drive a run to its end. With `folder`, waveforms are written as they come."""
@@ -98,10 +99,10 @@ def collect(
             else:
                 waveforms.append(stretch)
     windows = Windows.join(tables)
-    episodes = Episodes.of(windows)
+    episodes = Episodes.of(windows, pipeline.recipe.labels.flagged)
     totals = pipeline.costs.totals(gateway.sensed, gateway.bytes_up + gateway.bytes_down)
     summary = _summarise(pipeline, gateway, windows, episodes, totals)
-    summary["notes"] = list(recording.notes) if recording else []
+    summary["notes"] = list(notes)
     if writer:
         spans = list(map(Span, episodes.start_s, episodes.end_s, episodes.label))
         writer.close(round(summary["duration_s"] * signal.rate_hz), spans, _coarse_notes(windows))
@@ -123,7 +124,7 @@ def _summarise(
     recipe, header = pipeline.recipe, gateway.header
     seconds = windows.end_s - windows.start_s
     duration_s = float(windows.end_s[-1])
-    channels = header.channels.bit_count() if header else len(recipe.signal.channels)
+    channels = gateway.channels.bit_count()
     at_level = {level: windows.level == level.name for level in pipeline.sensor.levels}
 
     def total(lengths: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """What a run finds, as tables with one array a column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,13 @@ from subnyq.io.spans import UNREADABLE
 Names = NDArray[np.object_]
 
 VERDICT_S = 30.0
+"""An episode that holds this much of a flagged label gives the verdict."""
+
+SHORTEST_VERDICT_S = 5.0
+BRIDGED_S = 10.0
+"""A flagged episode runs on through this much unreadable time."""
+
+SLACK_S = 1e-6
 
 
 @dataclass
@@ -35,38 +43,51 @@ class Windows(Labelled):
 
 @dataclass
 class Episodes(Labelled):
-    """Runs of windows with one label."""
+    """Runs of windows with one label. Flagged ones take in short unreadable stretches."""
 
     coarse: Flags  # some of its waveform is coarse
+    unreadable_s: Doubles
 
     @classmethod
-    def of(cls, windows: Windows) -> "Episodes":
+    def of(cls, windows: Windows, flagged: Sequence[str] = ()) -> "Episodes":
+        seconds, unreadable = windows.end_s - windows.start_s, windows.label == UNREADABLE
         starts, stops = runs(windows.label)
-        confidence = np.add.reduceat(windows.confidence, starts, dtype=float) / (stops - starts)
+        labels, lengths = windows.label[starts], np.add.reduceat(seconds, starts)
+        bridged = unreadable[starts] & (lengths <= BRIDGED_S + SLACK_S)
+        bridged[1:-1] &= (labels[:-2] == labels[2:]) & np.isin(labels[2:], flagged)
+        bridged[[0, -1]] = False
+        starts = starts[~bridged & ~np.roll(bridged, 1)]
+        stops = np.r_[starts[1:], len(windows)]
+        own = seconds * (unreadable == np.repeat(unreadable[starts], stops - starts))
+        confidence = np.add.reduceat(windows.confidence * own, starts)
         return cls(
             windows.start_s[starts],
             windows.end_s[stops - 1],
             windows.label[starts],
-            confidence.astype(np.float32),
+            (confidence / np.add.reduceat(own, starts)).astype(np.float32),
             np.logical_or.reduceat(windows.coarse, starts),
+            np.add.reduceat(seconds * unreadable, starts),
         )
 
     def seconds(self, label: str) -> Doubles:
-        """Return the length of each episode with this label."""
-        lengths: Doubles = (self.end_s - self.start_s)[self.label == label]
-        return lengths
+        """Return how much of this label each episode holds."""
+        if label == UNREADABLE:
+            return self.unreadable_s
+        held: Doubles = (self.end_s - self.start_s - self.unreadable_s) * (self.label == label)
+        return held
 
-    def verdict(self, labels: tuple[str, ...], flagged: tuple[str, ...]) -> str:
+    def verdict(self, labels: Sequence[str], flagged: Sequence[str]) -> str:
         """Give the whole recording one label."""
         totals = {label: self.seconds(label).sum() for label in labels}
         unreadable = totals.pop(UNREADABLE)
         readable = sum(totals.values())
         by_time = sorted(totals, key=lambda label: -totals[label])
-        enough = min(VERDICT_S, readable / 2) - 1e-9
         for label in by_time:
-            if label in flagged and (self.seconds(label) >= enough).any():
+            sustained = self.seconds(label).max() >= VERDICT_S - SLACK_S
+            prevails = totals[label] >= max(readable / 2, SHORTEST_VERDICT_S) - SLACK_S
+            if label in flagged and (sustained or prevails):
                 return label
-        return UNREADABLE if unreadable > readable else by_time[0]
+        return UNREADABLE if unreadable > readable + SLACK_S else by_time[0]
 
 
 class Stretch(NamedTuple):

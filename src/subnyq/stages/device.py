@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from subnyq.errors import SubnyqError
+from subnyq.io.modalities import ACCELERATION
 from subnyq.stages.settings import Settings, Signal
 
 RATE_TOLERANCE = 0.05
@@ -22,7 +23,7 @@ class Duty(NamedTuple):
 
 def full_duty(signal: Signal) -> Duty | None:
     """Return the task of a motion sensor that is always on, or None for other signals."""
-    if signal.triple("acc") < 0 and not any(signal.gyroscopes):
+    if signal.triple(ACCELERATION) < 0 and not any(signal.gyroscopes):
         return None
     gyroscope_s = signal.window_s * any(signal.gyroscopes)
     return Duty(signal.rate_hz, signal.window_s, gyroscope_s, restarts=False)

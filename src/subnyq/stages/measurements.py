@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subnyq.arrays import Flags, Floats, Integers
+from subnyq.arrays import Flags, Floats, Indices, Integers
 from subnyq.columns import Columns
 from subnyq.jit import compiled
+from subnyq.stages.settings import Signal
 
 MISSING = -1
 """The level of a window that holds no usable measurements."""
@@ -16,6 +17,9 @@ DEAD = 63
 
 FULL_SCALE = 2**21 - 1
 """The largest sample, in counts. A sum over the longest window then fits 32 bits."""
+
+INVALID = -(1 << 31)
+"""The sample that stands for a failed read."""
 
 STEPS = np.maximum(1, np.round(2 ** ((np.arange(64) - 4) / 2))).astype(np.int32)
 """Quantiser steps in counts, half an octave apart."""
@@ -32,6 +36,12 @@ class Measurements(Columns):
     @property
     def readable(self) -> Flags:
         return self.levels > MISSING
+
+
+def to_counts(samples: Floats, signal: Signal) -> Indices:
+    """Round as `digitise` does. Samples that are not finite become `INVALID`."""
+    counts = np.rint(samples * np.float32(1 / signal.resolution)).clip(-(2**30), 2**30)
+    return np.where(np.isfinite(samples), counts, INVALID).astype(np.int64)
 
 
 @compiled

@@ -6,6 +6,9 @@ from typing import Annotated, Any, ClassVar
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from subnyq.io.modalities import ROTATION, Modality, modality_of
+from subnyq.io.modalities.motion import Motion
+
 Weights = Mapping[str, NDArray[Any]]
 """What training learned for one stage. A name that ends in `.onnx` holds a network's bytes."""
 
@@ -42,13 +45,27 @@ class Signal(Settings):
         return self.window / self.rate_hz
 
     @property
-    def gyroscopes(self) -> list[bool]:
-        return [name.startswith("gyro_") for name in self.channels]
+    def least_swing(self) -> int:
+        """The counts by which a flat window may move."""
+        return int(min(self.flat_below / self.resolution, 2**22))
 
-    def triple(self, sensor: str) -> int:
-        """Return where the x, y and z channels of `acc` or `gyro` start, or −1."""
-        names, wanted = list(self.channels), [f"{sensor}_{axis}" for axis in "xyz"]
-        return next((at for at in range(len(names)) if names[at : at + 3] == wanted), -1)
+    @property
+    def modalities(self) -> list[Modality]:
+        return [modality_of(name, unit) for name, unit in self.channels.items()]
+
+    @property
+    def gyroscopes(self) -> list[bool]:
+        return [modality is ROTATION for modality in self.modalities]
+
+    @property
+    def required(self) -> int:
+        """A bit for each channel that every node has."""
+        return sum(1 << at for at, name in enumerate(self.channels) if name not in self.optional)
+
+    def triple(self, modality: Motion) -> int:
+        """Return where a motion sensor's x, y and z channels start, or −1."""
+        names = list(self.channels)
+        return next((at for at in range(len(names)) if names[at : at + 3] == modality.axes), -1)
 
 
 class Labels(Settings):

@@ -9,10 +9,12 @@ from scipy.spatial.transform import Rotation
 from subnyq.arrays import Doubles, Floats, Indices
 from subnyq.columns import runs
 from subnyq.evaluation.cases import NO_LABEL
+from subnyq.io.modalities import ACCELERATION, ROTATION
 from subnyq.jit import compiled
 from subnyq.stages.classifiers.motion import MotionSettings
 from subnyq.stages.sensors.bursts import Burst
 from subnyq.training.job import Job
+from subnyq.training.tracks import Track, find_segments
 
 CHANGE_CHANCE = 0.25  # for each window of a spliced run
 PACE = 1.12
@@ -37,25 +39,19 @@ class BoutDrawer:
 
     def __init__(self, job: Job, settings: MotionSettings) -> None:
         self._settings, self._random, self._signal = settings, job.random, job.recipe.signal
-        tracks = sorted(job.tracks, key=lambda track: track.subject)
-        self.samples = np.concatenate([track.samples for track in tracks])
-        self._labels = np.full(len(self.samples), NO_LABEL, np.int16)
-        lengths = [len(track.samples) for track in tracks]
-        firsts = dict(zip(tracks, np.cumsum([0, *lengths]), strict=False))
-        for track, start, stop, label in job.segments():
-            self._labels[firsts[track] + start : firsts[track] + stop] = label
-        recordings = np.repeat(np.arange(len(tracks)), lengths)
-        valid = np.isfinite(self.samples).all(axis=1)
-        self._labels[~valid] = NO_LABEL
-        self.samples[~valid] = 0
-        starts, stops = runs(self._labels, recordings, valid)
-        self._stretch_of = np.repeat(np.arange(len(starts), dtype=np.int32), stops - starts)
+        self.samples = job.samples
         self._span = int(self._signal.window * PACE) + 1
-        keep = (stops - starts >= self._signal.window) & valid[starts]
-        self._starts, self._lengths = starts[keep], (stops - starts)[keep]
+        stretches = np.concatenate([_stretches(track, job) for track in job.tracks])
+        self._edges, _, self._labels = stretches.T
+        subjects = np.unique([track.subject for track in job.tracks], return_inverse=True)[1]
+        offsets = [track.offset for track in job.tracks]
+        subjects = subjects[np.searchsorted(offsets, self._edges, side="right") - 1]
+        lengths = np.diff(self._edges, append=len(self.samples))
+        kept = np.flatnonzero((lengths >= self._signal.window) & (stretches[:, 1] > 0))
+        kept = kept[np.argsort(subjects[kept], kind="stable")]
+        self._starts, self._lengths = self._edges[kept], lengths[kept]
         self._room = np.maximum(self._lengths - self._span, 1)
-        _, subjects = np.unique([track.subject for track in tracks], return_inverse=True)
-        self._weigh(subjects[recordings[self._starts]], self._labels[self._starts])
+        self._weigh(subjects[kept], self._labels[kept])
 
     def _weigh(self, subjects: Indices, labels: np.ndarray) -> None:
         """Give each subject, and each of a subject's labels, an equal chance."""
@@ -84,13 +80,13 @@ class BoutDrawer:
         starts = self._starts[stretch] + np.where(spliced, offsets % room, offsets)
         starts = (starts % (len(self.samples) - self._span)).ravel()
         first, last = starts.astype(int), (starts + speeds.ravel() * (window - 1)).astype(int)
-        whole = self._stretch_of[first] == self._stretch_of[last]
+        own, other = np.searchsorted(self._edges, [first, last], side="right") - 1
         tilt = self._settings.tilt
         turns = random.normal(0, tilt, (count, 1, 3)) + held(
             random.normal(0, SLIP * tilt, (count, length, 3))
         )
         gains = held(np.exp(random.normal(0, VIGOUR, began.shape))).astype(np.float32)
-        labels = np.where(whole, self._labels[first], NO_LABEL).astype(np.int64)
+        labels = np.where(own == other, self._labels[own], NO_LABEL).astype(np.int64)
         return Bouts(starts, speeds.ravel(), self._mixes(turns), gains.ravel(), labels)
 
     def _mixes(self, turns: Doubles) -> Floats:
@@ -102,8 +98,11 @@ class BoutDrawer:
         mixes = np.tile(np.eye(self.samples.shape[1], dtype=np.float32), (count * length, 1, 1))
         # Half turns give four patterns of signs. Reversing gravity, as iOS does against Android,
         # gives the other four, and leaves the gyroscope as it was.
-        for name, sign in (("acc", signs), ("gyro", signs * signs.prod(axis=1, keepdims=True))):
-            if (first := self._signal.triple(name)) >= 0:
+        for modality, sign in (
+            (ACCELERATION, signs),
+            (ROTATION, signs * signs.prod(axis=1, keepdims=True)),
+        ):
+            if (first := self._signal.triple(modality)) >= 0:
                 mixes[:, first : first + 3, first : first + 3] = sign * rotations
         return mixes
 
@@ -116,6 +115,18 @@ class BoutDrawer:
             rows, burst = np.flatnonzero(levels == level), bursts[level]
             times = np.arange(window)[burst.times(window)]
             yield rows, _read(self.samples, times, rows, *bouts[:4]), burst
+
+
+def _stretches(track: Track, job: Job) -> Indices:
+    """Cut a track where its label or validity changes: rows of (start, valid, label)."""
+    labels = np.full(len(track.samples), NO_LABEL, np.int16)
+    signal = job.recipe.signal
+    for _, start, stop, label in find_segments([track], signal.rate_hz, signal.window):
+        labels[start:stop] = label
+    valid = np.asarray(np.isfinite(track.samples).all(axis=1))
+    labels[~valid] = NO_LABEL
+    starts = runs(labels, valid)[0]
+    return np.column_stack([track.offset + starts, valid[starts], labels[starts]]).astype(int)
 
 
 @compiled
@@ -133,7 +144,7 @@ def _read(
     for index, row in enumerate(rows):
         for step, time in enumerate(times):
             sample = samples[int(starts[row] + speeds[row] * time)]
-            for channel in range(channels):
+            for channel in range(channels if np.isfinite(sample.sum()) else 0):
                 for source in range(channels):
                     kept[index, channel, step] += mixes[row, channel, source] * sample[source]
         for channel in range(channels):

@@ -5,12 +5,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from subnyq.arrays import Floats, Indices
+from subnyq.evaluation.cases import NO_LABEL
 from subnyq.stages.classifiers.cnn import CnnSettings
 from subnyq.stages.sensors.sampling import SamplingSensor
 from subnyq.stages.settings import Weights
 from subnyq.training.job import Job
 from subnyq.training.networks import DEVICE, fast_arithmetic, seeded, store, tensor
-from subnyq.training.tracks import labelled_windows
+from subnyq.training.tracks import tile
 
 BATCH = 32
 
@@ -56,13 +58,28 @@ class Cnn(nn.Module):
         return total
 
 
+def _labelled_windows(job: Job) -> tuple[Indices, Indices]:
+    """Return where each valid, labelled window starts in the job's samples, and its label."""
+    starts, truths = [], []
+    for track in job.tracks:
+        windows, labels = tile(track, job.recipe)
+        kept = np.flatnonzero((labels != NO_LABEL) & np.isfinite(windows.sum(axis=(1, 2))))
+        starts.append(track.offset + kept * job.recipe.signal.window)
+        truths.append(labels[kept])
+    return np.concatenate(starts), np.concatenate(truths)
+
+
 def fit_classifier(job: Job) -> dict[str, Weights]:
     settings, signal = job.recipe.classifier, job.recipe.signal
     assert isinstance(settings, CnnSettings)
-    windows, truth = labelled_windows(job.tracks, job.recipe)
-    valid = np.isfinite(windows).all(axis=(1, 2))
-    examples = np.ascontiguousarray(windows[valid].swapaxes(1, 2)[:, :, None])
-    inputs, labels = tensor(examples), tensor(truth[valid])
+    starts, truth = _labelled_windows(job)
+    labels = tensor(truth)
+
+    def inputs(rows: Indices) -> Floats:
+        windows = job.samples[starts[rows, None] + np.arange(signal.window)]
+        return np.ascontiguousarray(windows.swapaxes(1, 2)[:, :, None])
+
+    examples = inputs(np.arange(0, len(starts), -(-len(starts) // 2048)))
 
     def descend(task: str, epochs: int, masks: Tensor) -> None:
         """An epoch shows every window under every mask."""
@@ -70,18 +87,18 @@ def fit_classifier(job: Job) -> dict[str, Weights]:
             network.parameters(), settings.learning_rate, settings.momentum, fused=True
         )
         for epoch in range(epochs):
-            order = tensor(job.random.permutation(len(inputs) * len(masks)))
-            for batch in order.split(BATCH):
+            order = job.random.permutation(len(starts) * len(masks))
+            for batch in np.split(order, range(BATCH, len(order), BATCH)):
                 rows = batch // len(masks)
                 with fast_arithmetic():
-                    logits = network(inputs[rows] * masks[batch % len(masks)])
+                    logits = network(tensor(inputs(rows)) * masks[batch % len(masks)])
                 optimiser.zero_grad()
                 functional.cross_entropy(logits.float(), labels[rows]).backward()
                 optimiser.step()
             job.progress(task, (epoch + 1) / epochs)
 
     with seeded(job):
-        spreads = inputs.square().mean(dim=(0, 2, 3)).sqrt().clamp(min=signal.resolution)
+        spreads = tensor(examples).square().mean(dim=(0, 2, 3)).sqrt().clamp(min=signal.resolution)
         network = Cnn(spreads, signal.window, len(job.pipeline.classes))
         network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
         descend("Full rate", settings.epochs, torch.ones(1, 1, 1, 1, device=DEVICE))

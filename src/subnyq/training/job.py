@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
 from subnyq.progress import Progress
 from subnyq.runtime.pipeline import Pipeline
@@ -17,6 +18,7 @@ from subnyq.training.tracks import Segment, Track, find_segments
 class Job:
     pipeline: Pipeline  # with the weights of the earlier stages
     tracks: list[Track]
+    samples: Floats  # the store in which the training subjects' tracks lie
     validation: list[Track]
     noise: list[Track]
     random: np.random.Generator

@@ -159,9 +159,10 @@ def fit_classifier(job: Job) -> dict[str, Weights]:
 
 def _scales(signal: Signal, samples: Floats) -> Floats:
     """Use fixed spreads for the motion units, so that the three axes of a sensor stay alike."""
+    some = samples[:: -(-len(samples) // 100_000)]
     columns = [
-        (0, SPREADS[unit]) if unit in SPREADS else (column.mean(), column.std() / 2 or 1)
-        for unit, column in zip(signal.channels.values(), samples.T, strict=True)
+        (0, SPREADS[unit]) if unit in SPREADS else (np.nanmean(column), np.nanstd(column) / 2 or 1)
+        for unit, column in zip(signal.channels.values(), some.T, strict=True)
     ]
     return np.array(columns, np.float32).T.copy()
 

@@ -27,7 +27,8 @@ FEWEST_BEATS = 10
 class Donor(NamedTuple):
     """A clean piece of a recording without AF."""
 
-    samples: Floats  # with no baseline, and a height of 1
+    samples: Floats  # a view of its track
+    height: float
     beats_s: Doubles
 
 
@@ -58,7 +59,8 @@ class Retimer:
         beats_s = np.cumsum(beats.intervals_s) - beats.intervals_s[0] - random.uniform(0.3, 1)
         beats_s = beats_s[: np.searchsorted(beats_s, len(strip) / rate_hz) + 1]
         start = int(random.integers(len(donor.beats_s)))
-        _replay(donor.samples, donor.beats_s, start, beats_s, beats.p_gains, rate_hz, strip)
+        samples = _without_baseline(donor.samples, rate_hz) / np.float32(donor.height)
+        _replay(samples, donor.beats_s, start, beats_s, beats.p_gains, rate_hz, strip)
         _make_ventricular(strip, beats_s[beats.ventricular[: len(beats_s)]], rate_hz, random)
         ends = np.clip(beats_s * rate_hz, 0, len(strip)).astype(int)
         ends[-1] = len(strip)
@@ -70,16 +72,20 @@ class Retimer:
         return np.where(in_af[window // 2 :: window], self._af, 1 - self._af)
 
 
+def _smooth(values: Floats, length: float) -> Floats:
+    smoothed: Floats = uniform_filter1d(values, max(1, round(length)))
+    return smoothed
+
+
+def _without_baseline(samples: Floats, rate_hz: float) -> Floats:
+    return samples - _smooth(_smooth(samples, 1.2 * rate_hz), 1.2 * rate_hz)
+
+
 def _as_donor(samples: Floats, rate_hz: float) -> Donor | None:
     """Find the beats, and accept the piece only if there can be little doubt about them."""
-
-    def smooth(values: Floats, seconds: float) -> Floats:
-        smoothed: Floats = uniform_filter1d(values, max(1, round(seconds * rate_hz)))
-        return smoothed
-
     if not np.isfinite(samples).all():
         return None
-    energy = smooth(np.gradient(smooth(samples, 0.02)) ** 2, 0.1)
+    energy = _smooth(np.gradient(_smooth(samples, 0.02 * rate_hz)) ** 2, 0.1 * rate_hz)
     peaks, _ = find_peaks(energy, distance=0.28 * rate_hz)
     if len(peaks) < FEWEST_BEATS:
         return None
@@ -92,10 +98,10 @@ def _as_donor(samples: Floats, rate_hz: float) -> Donor | None:
     usual = np.median(intervals)
     if not 0.6 < usual < 1.4 or intervals.max() > 1.6 * usual or intervals.min() < 0.4:
         return None
-    level = samples - smooth(smooth(samples, 1.2), 1.2)
+    level = _without_baseline(samples, rate_hz)
     reach = round(QRS_S * rate_hz)
     height = np.median(np.ptp(level[beats[:, None] + np.arange(-reach, reach)], axis=1))
-    return Donor(level / height, beats / rate_hz)
+    return Donor(samples, float(height), beats / rate_hz)
 
 
 def _make_ventricular(

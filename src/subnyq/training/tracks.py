@@ -1,5 +1,6 @@
 """Training signals held in memory at the model's rate, and windows drawn from them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +10,8 @@ import numpy as np
 from subnyq.arrays import Floats, Indices
 from subnyq.errors import naming
 from subnyq.evaluation.cases import NO_LABEL, Case, Timeline
+from subnyq.io import Recording
+from subnyq.io.modalities.base import is_status
 from subnyq.runtime.feed import connect
 from subnyq.runtime.plausibility import Plausibility
 from subnyq.runtime.recipe import Recipe
@@ -21,6 +24,7 @@ class Track:
     data: str
     subject: str = ""
     spare: bool = False  # a lead other than the one that a run would choose
+    offset: int = 0  # where its samples start in its store
 
 
 class Segment(NamedTuple):
@@ -32,38 +36,59 @@ class Segment(NamedTuple):
     label: int
 
 
-def load_tracks(case: Case, recipe: Recipe, labels: Sequence[str]) -> list[Track]:
-    signal, recording = recipe.signal, case.recording
-    chosen, feed = connect(recording, signal)
-    samples = feed.widen(recording.samples(chosen, signal.rate_hz))
-    plausibility = Plausibility(signal)
-    plausibility.watch(samples)
-    with naming(recording.origin):
-        plausibility.check()
-    timeline = Timeline(case.spans, labels)
-    tracks = [Track(samples, timeline, case.data, case.subject)]
-    if recipe.training.all_leads and len(chosen) == 1:
-        unit = recording.channels[chosen[0]].unit
-        tracks += [
-            Track(
-                recording.samples([index], signal.rate_hz),
-                timeline,
-                case.data,
-                case.subject,
-                spare=True,
-            )
-            for index, channel in enumerate(recording.channels)
-            if index not in chosen and channel.unit == unit
-        ]
-    return tracks
+class Store:
+    """Tracks end to end in one array, so that training holds each value once."""
+
+    def __init__(self, capacity: int, width: int) -> None:
+        self._samples = np.empty((capacity, width), np.float32)  # unused pages cost nothing
+        self._length = 0
+        self.tracks: list[Track] = []
+
+    @property
+    def samples(self) -> Floats:
+        return self._samples[: self._length]
+
+    def add(self, case: Case, recipe: Recipe, labels: Sequence[str]) -> None:
+        signal, recording = recipe.signal, case.open()
+        chosen, feed = connect(recording, signal)
+        plausibility, timeline = Plausibility(signal, feed), Timeline(case.spans, labels)
+        spares = _spare_leads(recording, chosen[0]) if recipe.training.all_leads else []
+        for channels in (chosen, *([index] for index in spares if len(signal.channels) == 1)):
+            offset, is_spare = self._length, channels is not chosen
+            for block in recording.blocks(channels, signal.rate_hz):
+                self._samples[self._length :][: len(block)] = feed.widen(block)
+                self._length += len(block)
+                if not is_spare:
+                    plausibility.watch(block)
+            samples = self._samples[offset : self._length]
+            self.tracks.append(Track(samples, timeline, case.data, case.subject, is_spare, offset))
+        with naming(recording.origin):
+            plausibility.check()
+
+
+def room_for(recording: Recording, recipe: Recipe) -> int:
+    """Return the most samples that `Store.add` can take from a recording."""
+    leads = len(recording.channels) if recipe.training.all_leads else 1
+    slowest_hz = min(channel.rate_hz for channel in recording.channels)
+    return leads * math.ceil((recording.duration_s + 2 / slowest_hz) * recipe.signal.rate_hz + 1)
+
+
+def _spare_leads(recording: Recording, chosen: int) -> list[int]:
+    lead = recording.channels[chosen]
+    return [
+        index
+        for index, channel in enumerate(recording.channels)
+        if index != chosen and channel.unit == lead.unit and not is_status(channel.name)
+        if channel.modality is lead.modality or not channel.modality.is_rivalled
+    ]
 
 
 def load_noise(case: Case, recipe: Recipe) -> list[Track]:
     """Every channel of a noise recording serves, whatever its name and unit."""
-    timeline = Timeline(case.spans, [recipe.labels.noise])
+    recording, timeline = case.open(), Timeline(case.spans, [recipe.labels.noise])
     return [
-        Track(case.recording.samples([index], recipe.signal.rate_hz), timeline, case.data)
-        for index in range(len(case.recording.channels))
+        Track(recording.samples([index], recipe.signal.rate_hz), timeline, case.data)
+        for index in range(len(recording.channels))
     ]
 
 

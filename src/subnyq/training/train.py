@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from subnyq.errors import SubnyqError, naming
-from subnyq.evaluation.cases import Case, Data, gather, open_all
+from subnyq.evaluation.cases import Case, Data, open_all, read_cases
 from subnyq.evaluation.evaluate import score
 from subnyq.evaluation.splits import hold_out, join_twins
 from subnyq.integer.model import score_int8
+from subnyq.io import Channel
 from subnyq.io.spans import UNREADABLE
 from subnyq.progress import Progress, no_progress
 from subnyq.runtime.gateway import Reconstruct
@@ -21,7 +22,7 @@ from subnyq.stages.device import full_duty
 from subnyq.stages.measurements import FULL_SCALE, digitise, moving
 from subnyq.stages.settings import Weights
 from subnyq.training.job import Job
-from subnyq.training.tracks import Track, load_noise, load_tracks, tile
+from subnyq.training.tracks import Store, Track, load_noise, room_for, tile
 
 TRAINERS = {
     "bernoulli": "tscar.draw_sensor",
@@ -60,14 +61,20 @@ def train(
         raise SubnyqError(f"the seed is {seed}; give 0 or more")
     trainers = find_trainers(recipe)
     data_sets = open_all(data)
-    cases = gather(data_sets, "train")
-    digests = [case.recording.digest() for case in cases]
+    cases, digests, channels, room = [], [], [], 0
+    for case, recording in read_cases(data_sets, "train"):
+        if case.spans:
+            cases.append(case)
+            digests.append(recording.digest())
+            if any(span.label != recipe.labels.noise for span in case.spans):
+                channels.append(recording.channels)
+                room += room_for(recording, recipe)
     cases = join_twins(cases, digests)
     with naming(", ".join(data_set.name for data_set in data_sets)):
-        recipe = _with_channels_of(recipe, cases)
+        recipe = _with_channels_of(recipe, channels)
         always_on = full_duty(recipe.signal)
         recipe.device.sensor_microwatts(always_on, recipe.signal.window_s)  # fail before the fit
-        corpus = Corpus(recipe, cases, seed, progress)
+        corpus = Corpus(recipe, cases, room, seed, progress)
     card = Card(
         seed=seed,
         data={data_set.name: data_set.credit for data_set in data_sets},
@@ -86,10 +93,11 @@ def train(
 def _labels_with_windows(track: Track, recipe: Recipe) -> set[int]:
     signal = recipe.signal
     windows, labels = tile(track, recipe)
-    if not len(windows):
-        return set()
-    counts, valid = digitise(windows, signal.resolution)
-    return set(labels[valid & moving(counts, signal.flat_below / signal.resolution)].tolist())
+    found: set[int] = set()
+    for start in range(0, len(windows), 512):
+        counts, valid = digitise(windows[start : start + 512], signal.resolution)
+        found.update(labels[start : start + 512][valid & moving(counts, signal.least_swing)])
+    return found
 
 
 def find_trainers(recipe: Recipe) -> dict[str, Trainer]:
@@ -112,7 +120,7 @@ class Corpus:
     """The training side, split by subject and read into memory."""
 
     def __init__(
-        self, recipe: Recipe, cases: Sequence[Case], seed: int, progress: Progress
+        self, recipe: Recipe, cases: Sequence[Case], room: int, seed: int, progress: Progress
     ) -> None:
         self._recipe, self._seed, self._progress = recipe, seed, progress
         noise = recipe.labels.noise
@@ -121,15 +129,14 @@ class Corpus:
         wanted = [label for label in self.classes if label != UNREADABLE]
         held = hold_out(people, wanted, recipe.training.validation, np.random.default_rng(seed))
         self.held_out = [case for case in people if case.subject in held]
-        self.tracks: list[Track] = []
-        self.validation: list[Track] = []
+        self._store, checking = (Store(room, len(recipe.signal.channels)) for _ in range(2))
+        self.tracks, self.validation = self._store.tracks, checking.tracks
         self.noise: list[Track] = []
         for done, case in enumerate(cases, 1):
             if all(span.label == noise for span in case.spans):
                 self.noise += load_noise(case, recipe)
             else:
-                side = self.validation if case.subject in held else self.tracks
-                side += load_tracks(case, recipe, self.classes)
+                (checking if case.subject in held else self._store).add(case, recipe, self.classes)
             progress("Reading", done / len(cases))
         for name, tracks in (("training", self.tracks), ("held-out", self.validation)):
             found = set().union(*(_labels_with_windows(track, recipe) for track in tracks))
@@ -153,20 +160,16 @@ class Corpus:
         pipeline = Pipeline(self._recipe, self.classes, dict(weights))
         # Each stage has its own random stream, so changing one leaves the others as they were.
         random = np.random.default_rng([self._seed, STAGES.index(stage)])
-        return Job(pipeline, tracks, self.validation, self.noise, random, self._progress)
+        samples = self._store.samples
+        return Job(pipeline, tracks, samples, self.validation, self.noise, random, self._progress)
 
 
-def _with_channels_of(recipe: Recipe, cases: Sequence[Case]) -> Recipe:
+def _with_channels_of(recipe: Recipe, recordings: Sequence[Sequence[Channel]]) -> Recipe:
     """Drop optional channels that some recording lacks. A recipe with none takes the data's."""
     signal = recipe.signal
-    people = [
-        case for case in cases if any(span.label != recipe.labels.noise for span in case.spans)
-    ]
-    common = {
-        channel.name: channel.unit for case in people[:1] for channel in case.recording.channels
-    }
-    for case in people:
-        names = {channel.name for channel in case.recording.channels}
+    common = {channel.name: channel.unit for own in recordings[:1] for channel in own}
+    for own in recordings:
+        names = {channel.name for channel in own}
         common = {name: unit for name, unit in common.items() if name in names}
     if not signal.channels and not common:
         raise SubnyqError("the recordings have no channel name in common; name them alike")

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from subnyq.arrays import Flags, Floats
+from subnyq.io.modalities import ACCELERATION, ROTATION
 from subnyq.jit import compiled
 from subnyq.stages.classifiers.base import Classifier, ClassifierSettings, Decisions, calibrate
 from subnyq.stages.measurements import MISSING, Measurements
@@ -84,7 +85,7 @@ class Features:
         """`scales` is (2, channels): each channel's usual mean, and its usual spread."""
         self._offsets, self._gains = scales[0], 1 / scales[1]
         self._gyroscopes = np.array(signal.gyroscopes)
-        self._axes = signal.triple("acc"), signal.triple("gyro")
+        self._axes = signal.triple(ACCELERATION), signal.triple(ROTATION)
 
     def __call__(self, kept: Floats, burst: Burst) -> tuple[Floats, Floats]:
         """Turn (windows, channels, burst) into a signal of the same length, and a summary."""

@@ -58,7 +58,11 @@ class Sensor(ABC):
 
     def usable(self, channels: int) -> Flags:
         """Say which levels can do with only the channels whose bits are set."""
-        return np.ones(len(self.levels), bool)
+        return np.array([not self.channels_read(at) & ~channels for at in range(len(self.levels))])
+
+    def channels_read(self, level: int) -> int:
+        """Return a bit for each channel that `level` reads."""
+        return (1 << len(self.signal.channels)) - 1
 
     def duty(self, level: int | None) -> Duty | None:
         """Return a motion sensor's task at `level`, or always on for None. Others have none.
@@ -67,23 +71,12 @@ class Sensor(ABC):
         """
         return full_duty(self.signal)
 
+    @abstractmethod
     def measure(self, windows: Floats, level: int) -> Measurements:
         """Measure (windows, samples, channels). A nested sensor fills in its finer rows too."""
-        counts, valid = digitise(np.ascontiguousarray(windows), self.signal.resolution)
-        alive = self._alive(windows, counts, valid, level)
-        values, exponents = self._measure(counts, level)
-        exponents[~alive] = DEAD
-        return Measurements(values, exponents, np.where(alive, np.int32(level), np.int32(MISSING)))
-
-    def _alive(self, windows: Floats, counts: Integers, valid: Flags, level: int) -> Flags:
-        return valid & moving(counts, self.signal.flat_below / self.signal.resolution)
 
     @abstractmethod
     def layout(self, level: int) -> Layout: ...
-
-    @abstractmethod
-    def _measure(self, counts: Integers, level: int) -> tuple[Integers, Integers]:
-        """Return values (windows, width) and exponents (windows,)."""
 
 
 class LinearSensor(Sensor):
@@ -124,10 +117,14 @@ class LinearSensor(Sensor):
         """Count the leading rows that together add up every sample once."""
         return int(np.argmax((self.matrix.cumsum(axis=0) == 1).all(axis=1))) + 1
 
-    def _measure(self, counts: Integers, level: int) -> tuple[Integers, Integers]:
+    def measure(self, windows: Floats, level: int) -> Measurements:
+        counts, valid = digitise(np.ascontiguousarray(windows), self.signal.resolution)
+        alive = valid & moving(counts, self.signal.least_swing)
         samples = counts.reshape(counts.shape[:2])
         rows = self._project(samples)
-        return rows, quantise(rows, samples, self.offsets, self.fineness)
+        exponents = quantise(rows, samples, self.offsets, self.fineness)
+        exponents[~alive] = DEAD
+        return Measurements(rows, exponents, np.where(alive, np.int32(level), np.int32(MISSING)))
 
     @abstractmethod
     def _project(self, samples: Integers) -> Integers:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from subnyq.arrays import Flags, Floats, Integers
-from subnyq.stages.measurements import Measurements, digitise
+from subnyq.arrays import Flags, Floats, Indices
+from subnyq.stages.measurements import DEAD, FULL_SCALE, MISSING, Measurements, to_counts
 from subnyq.stages.sensors.base import Layout, Level, Sensor
 from subnyq.stages.settings import Signal
 
@@ -18,13 +18,11 @@ class SamplingSensor(Sensor):
         super().__init__(signal, list(map(Level, names, sizes, sizes)))
         self.masks = masks
         self._places = [np.nonzero(mask) for mask in masks]
-        turning = np.array(signal.gyroscopes)
-        self._telling = np.flatnonzero(~turning | turning.all())
-        self._reads_channel = np.array([mask.any(axis=1) for mask in masks])
+        self._flatness_rows = [self._find_flatness_rows(own) for own, _ in self._places]
+        self._channels = [sum(1 << at for at in set(own.tolist())) for own, _ in self._places]
 
-    def usable(self, channels: int) -> Flags:
-        absent = [not channels >> slot & 1 for slot in range(len(self.signal.channels))]
-        return np.asarray(~self._reads_channel[:, absent].any(axis=1))
+    def channels_read(self, level: int) -> int:
+        return self._channels[level]
 
     def zero_filled(self, measurements: Measurements, level: int) -> Floats:
         """Return (windows, channels, samples) in physical units, with zeros for those skipped."""
@@ -38,16 +36,26 @@ class SamplingSensor(Sensor):
         channels = self._places[level][0].astype(np.int32)
         return Layout(channels, np.diff(channels, prepend=-1) == 0)
 
-    def _alive(self, windows: Floats, counts: Integers, valid: Flags, level: int) -> Flags:
-        """Only samples that are read can be invalid. A gyroscope at rest may well be flat."""
-        if not valid.all():
-            channels, times = self._places[level]
-            read = np.ascontiguousarray(windows[:, times, channels])
-            valid = digitise(read[..., None], self.signal.resolution)[1]
-        return super()._alive(windows, counts.take(self._telling, axis=2), valid, level)
-
-    def _measure(self, counts: Integers, level: int) -> tuple[Integers, Integers]:
+    def measure(self, windows: Floats, level: int) -> Measurements:
         channels, times = self._places[level]
+        return self.measure_reads(to_counts(windows[:, times, channels], self.signal), level)
+
+    def measure_reads(self, counts: Indices, level: int) -> Measurements:
+        """Take the (windows, rows) that were read, which are all that a real node has.
+
+        A window is dead if a read failed, or if no channel moves by more than `flat_below`.
+        A gyroscope's noise doesn't vouch for a stuck accelerometer, so it counts only if alone.
+        """
+        telling, firsts = self._flatness_rows[level]
+        flat = (np.abs(counts[:, telling] - counts[:, firsts]) <= self.signal.least_swing).all(1)
+        dead = flat | (np.abs(counts) > FULL_SCALE).any(axis=1)
         values = np.zeros((len(counts), self.width), np.int32)
-        values[:, : len(times)] = counts[:, times, channels]
-        return values, np.zeros(len(counts), np.int32)
+        values[:, : counts.shape[1]] = counts * ~dead[:, None]
+        exponents = np.where(dead, np.int32(DEAD), np.int32(0))
+        return Measurements(values, exponents, np.where(dead, np.int32(MISSING), np.int32(level)))
+
+    def _find_flatness_rows(self, channels: Indices) -> tuple[Indices, Indices]:
+        """Return the rows that show a dead sensor, and the first row of each one's channel."""
+        gyroscopes = np.array(self.signal.gyroscopes)[channels]
+        telling = np.flatnonzero(~gyroscopes | gyroscopes.all())
+        return telling, np.searchsorted(channels, channels[telling])

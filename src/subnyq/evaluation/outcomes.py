@@ -1,0 +1,169 @@
+"""What one run adds to the scores, and how many runs are pooled."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from subnyq.arrays import Doubles, Flags, Floats, Indices
+from subnyq.evaluation.cases import NO_LABEL, Case, Timeline
+from subnyq.evaluation.metrics import (
+    confusion,
+    count_episodes,
+    episode_scores,
+    intervals,
+    label_scores,
+    noticing_delays,
+    overlaps,
+    prd,
+    ratio,
+)
+from subnyq.io import Recording, Span
+from subnyq.runtime.feed import connect
+from subnyq.runtime.model import Model
+from subnyq.runtime.result import Result
+from subnyq.runtime.tables import Windows
+
+
+@dataclass
+class Outcome:
+    subject: str
+    cost: dict[str, float]
+    prd: Floats
+    windows: Indices
+    present: set[str]  # the model's labels that the recording has
+    record: Indices | None = None
+    episodes: dict[str, dict[str, float]] = field(default_factory=dict)  # by flagged label
+    delays_s: list[float] = field(default_factory=list)
+    unscored: Counter[tuple[str, str]] = field(default_factory=Counter)
+    unscored_records: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+
+def judge(model: Model, case: Case, recording: Recording, result: Result) -> Outcome:
+    labels, signal = model.labels, model.recipe.signal
+    spellings = {label.casefold(): label for label in labels}
+
+    def spelled(label: str) -> str:
+        return label if label in labels else spellings.get(label.casefold(), label)
+
+    spans = [replace(span, label=spelled(span.label)) for span in case.spans]
+    every_label = tuple(dict.fromkeys([*labels, *(span.label for span in spans)]))
+    starts_s, rows = _windows_end_to_end(result.windows, signal.window_s)
+    truth = Timeline(spans, every_label).over(
+        starts_s, starts_s + signal.window_s, model.recipe.labels.cover
+    )
+    called = np.array([labels.index(label) for label in result.windows.label], int)[rows]
+    scored, apart = (truth != NO_LABEL) & (truth < len(labels)), truth >= len(labels)
+    rebuilt = scored & model.flagged[np.where(scored, truth, 0)]
+    rebuilt &= result.windows.reconstructed[rows]
+    outcome = Outcome(
+        case.subject,
+        {key: result.summary[key] for key in ("duration_s", "measurements", "bytes")}
+        | result.totals,
+        _distortion(model, recording, result, rebuilt),
+        confusion(truth[scored], called[scored], len(labels)),
+        {span.label for span in spans} & set(labels),
+        episodes={
+            label: _match_episodes(label, spans, case.covered, result)
+            for label in model.recipe.labels.flagged
+        },
+    )
+    if case.label and model.flagged.any():
+        if (label := spelled(case.label)) in labels:
+            pair = np.array([[labels.index(label)], [labels.index(result.verdict)]])
+            outcome.record = confusion(pair[0], pair[1], len(labels))
+        else:
+            outcome.unscored_records[label, result.verdict] += 1
+    known = [span for span in spans if span.label in labels]
+    outcome.delays_s = noticing_delays(known, result.windows.end_s, result.windows.label)
+    outcome.unscored.update(
+        (every_label[true], labels[call])
+        for true, call in zip(truth[apart], called[apart], strict=True)
+    )
+    return outcome
+
+
+def _windows_end_to_end(windows: Windows, window_s: float) -> tuple[Doubles, Indices]:
+    """Return each whole window's start and row. A long gap is many windows in one row."""
+    starts_s = np.arange(int(windows.end_s[-1] / window_s + 1e-6), dtype=np.float64) * window_s
+    return starts_s, np.searchsorted(windows.end_s, starts_s + window_s / 2)
+
+
+def _match_episodes(
+    label: str, spans: Sequence[Span], covered: Sequence[Span], result: Result
+) -> dict[str, float]:
+    episodes = result.episodes[result.episodes.label == label]
+    called = np.column_stack([episodes.start_s, episodes.end_s])
+    true = intervals(span for span in spans if span.label == label)
+    if not covered:
+        return count_episodes(true, called)
+    listed_s = overlaps(called, intervals(covered))
+    return count_episodes(true, called[listed_s > 0]) | {"called_s": float(listed_s.sum())}
+
+
+def _distortion(model: Model, recording: Recording, result: Result, chosen: Flags) -> Floats:
+    """Return the PRD of the chosen windows, holding only a block of the recording at a time."""
+    signal, first, parts = model.recipe.signal, 0, [np.empty(0, np.float32)]
+    if not chosen.any():
+        return parts[0]
+    spans_s = (np.flatnonzero(chosen)[:, None] + [0, 1]) * signal.window_s
+    rebuilt, rest = result.excerpts(map(tuple, spans_s)), parts[0]
+    for block in recording.blocks(connect(recording, signal)[0], signal.rate_hz):
+        samples = np.concatenate([rest, block[:, 0]])
+        count = min(len(samples) // signal.window, len(chosen) - first)
+        whole, rest = np.split(samples, [count * signal.window])
+        original = whole.reshape(count, signal.window)[chosen[first : first + count]]
+        if len(original):
+            parts.append(prd(original, np.array([next(rebuilt) for _ in original])))
+        first += count
+    return np.concatenate(parts)
+
+
+def pool(model: Model, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    def scores_of(matrices: list[Indices]) -> dict[str, Any]:
+        return label_scores(np.sum(matrices, axis=0), model.labels, model.flagged)
+
+    scores: dict[str, Any] = {"recordings": len(outcomes)}
+    scores["windows"] = scores_of([each.windows for each in outcomes])
+    if records := [each.record for each in outcomes if each.record is not None]:
+        scores["records"] = scores_of(records)
+    if flagged := model.recipe.labels.flagged:
+        counts = {label: [each.episodes[label] for each in outcomes] for label in flagged}
+        scores["episodes"] = episode_scores([each for own in counts.values() for each in own])
+        scores["episodes"]["by_label"] = {label: episode_scores(counts[label]) for label in flagged}
+        errors = [
+            np.abs(matrix.sum(axis=0) - matrix.sum(axis=1))[model.flagged].sum() / matrix.sum()
+            for each in outcomes
+            if (matrix := each.windows).any()
+        ]
+        scores["burden_error"] = float(np.mean(errors)) if errors else None
+    for name in ("unscored", "unscored_records"):
+        for each in outcomes:
+            for (true, called), count in getattr(each, name).items():
+                row = scores.setdefault(name, {}).setdefault(true, {})
+                row[called] = row.get(called, 0) + count
+    if delays := [delay for each in outcomes for delay in each.delays_s]:
+        noticed = [delay for delay in delays if delay < np.inf]
+        median_s = float(np.median(noticed)) if noticed else None
+        scores["changes"] = {
+            "count": len(delays),
+            "noticed": len(noticed),
+            "median_delay_s": median_s,
+        }
+    distortion = np.concatenate([each.prd for each in outcomes])
+    if len(distortion):
+        scores["prd"] = {
+            "windows": len(distortion),
+            "median": float(np.median(distortion)),
+            "mean": float(distortion.mean()),
+        }
+    cost = {key: sum(each.cost[key] for each in outcomes) for key in outcomes[0].cost}
+    scores["cost"] = {
+        **{key: cost[key] for key in ("duration_s", "measurements", "bytes")},
+        **model.costs.rates(cost),
+        "measurements_per_s": ratio(cost["measurements"], cost["duration_s"]),
+        "bytes_per_s": ratio(cost["bytes"], cost["duration_s"]),
+    }
+    return scores
