@@ -1,4 +1,6 @@
 import tracemalloc
+from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -90,11 +92,99 @@ def test_rhythm_notes_become_merged_spans_on_their_own_clock(tmp_path):
     marks = wfdb.Annotation("r", "atr", times, symbol=list('+V++"++'), aux_note=notes, fs=1000)
     wfdb.write_annotations(tmp_path / "r.atr", marks)
     assert read(header).annotations() == (
-        Span(0, 2, "non-AF"),
+        Span(0, 1, "non-AF"),
+        Span(1, 2, "non-AF"),
         Span(2, 6, "AF"),
         Span(6, 10, "flutter"),
     )
+    assert [span.note for span in read(header).annotations()] == ["(N", "(B", "(AFIB", "(AFL"]
     assert list(read(header).beats()) == [0.5]
+
+
+def annotated(folder, *marks):
+    header = save(folder)
+    times, symbols, notes = map(list, zip(*marks, strict=True))
+    found = wfdb.Annotation("r", "atr", np.array(times), symbol=symbols, aux_note=notes)
+    wfdb.write_annotations(folder / "r.atr", found)
+    return [(*vars(span).values(),) for span in read(header).annotations()]
+
+
+@pytest.mark.parametrize(
+    ("symbol", "note"), [("s", "(ST0-"), ("T", "(T1+"), ('"', "(lead off)"), ("N", "(N")]
+)
+def test_only_a_rhythm_annotation_ends_a_rhythm(tmp_path, symbol, note):
+    spans = annotated(tmp_path, (10, "+", "(AFIB"), (300, symbol, note), (900, "+", "(VT"))
+    assert spans == [(0.1, 9, "AF", "(AFIB"), (9, 10, "non-AF", "(VT")]
+
+
+def test_a_rhythm_note_may_lack_its_bracket(tmp_path):
+    spans = annotated(tmp_path, (0, "+", "N\0"), (200, "+", "AF\0"), (500, "+", "AFL"))
+    assert spans == [(0, 2, "non-AF", "N"), (2, 5, "AF", "AF"), (5, 10, "flutter", "AFL")]
+
+
+def test_time_after_the_note_that_ends_an_episode_has_no_label(tmp_path):
+    assert annotated(tmp_path, (100, "+", "(AFIB"), (200, "+", "(other")) == [(1, 2, "AF", "(AFIB")]
+
+
+def test_beats_alone_give_no_spans(tmp_path):
+    assert annotated(tmp_path, (100, "N", ""), (200, "V", "")) == []
+
+
+@pytest.mark.parametrize("name", ["r", "r.mat"])
+@pytest.mark.parametrize(
+    ("stated", "start", "note"),
+    [
+        ("10:00:00 01/02/2024", datetime(2024, 2, 1, 10), None),
+        ("10:00:00", None, None),
+        ("0:0:0 0/0/0", None, None),
+        ("2024-02-01 10:00:00", datetime(2024, 2, 1, 10), "read as 2024-02-01 10:00:00"),
+        ("2024-02-01T10:00:00.5", datetime(2024, 2, 1, 10, 0, 0, 500_000), "read as"),
+        ("01-Feb-2024 9:00:00", datetime(2024, 2, 1, 9), "read as"),
+        ("10:00:00 02/13/2024", datetime(2024, 2, 13, 10), "read as"),
+        ("01/02/2024 10:00:00", None, "left out"),
+        ("10:00:00 01.02.2024", None, "left out"),
+        ("10:00:00 13/02/2024 PM", None, "left out"),
+        ("25:00:00 13/02/2024", None, "left out"),
+    ],
+)
+def test_an_odd_record_line_is_read_and_its_start_if_unambiguous(
+    tmp_path, name, stated, start, note
+):
+    recording = read(
+        save(tmp_path, TWO_LEADS.replace("r 2 100 1000", f"{name} 2 100 1000 {stated}"))
+    )
+    assert recording.start == start
+    assert [note in each for each in recording.notes] == ([True] if note else [])
+    assert recording.files == (tmp_path / "r.hea", tmp_path / "r.dat")
+    np.testing.assert_allclose(recording.samples([0, 1], 100), CODES / [100, 2000], rtol=1e-6)
+
+
+def test_a_record_named_after_its_signal_file_is_read_where_links_are_forbidden(
+    tmp_path, monkeypatch
+):
+    def forbid(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(Path, "symlink_to", forbid)
+    recording = read(save(tmp_path, TWO_LEADS.replace("r 2", "r.dat 2")))
+    np.testing.assert_allclose(recording.samples([0], 100), CODES[:, :1] / 100, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["challenge2020", "iso_date", "st_note"])
+def test_the_reported_records_are_read(format_samples, name):
+    recording = read(format_samples / "reported" / name)
+    assert recording.samples([0], 100).mean() == pytest.approx(0.07876, abs=1e-5)
+    if name == "st_note":
+        assert recording.annotations()[0] == Span(0.1, 9, "AF")
+    else:
+        assert (recording.start, len(recording.notes)) == (datetime(2024, 2, 1, 10), 1)
+
+
+def test_signals_that_share_a_name_keep_their_order_in_a_variable_layout(tmp_path):
+    save(tmp_path, "a 2 10 1\n" + "a.dat 16 1/mV 16 0 0 0 0 ECG\n" * 2, [1, 2], "a")
+    (tmp_path / "l.hea").write_text("l 2 10 0\n" + "~ 0 1/mV 16 0 0 0 0 ECG\n" * 2)
+    (tmp_path / "r.hea").write_text("r/2 2 10 1\nl 0\na 1\n")
+    assert read(tmp_path / "r").samples([0, 1], 10).tolist() == [[1, 2]]
 
 
 def test_the_digest_follows_the_samples_and_not_the_name_or_the_chosen_channel(tmp_path):

@@ -3,10 +3,12 @@
 import math
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, time
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
+from subnyq.io.edf_privacy import Identifiers
+from subnyq.io.header_text import decode, unambiguous_date
 from subnyq.io.limits import LARGEST_RECORD_BYTES, check_size
 
 _BYTES_A_SAMPLE = {b"0       ": 2, b"\xffBIOSEMI": 3}
@@ -15,7 +17,7 @@ _SIGNAL_FIELDS = (16, 80, 8, 8, 8, 8, 8, 80, 8, 32)
 
 
 @dataclass(frozen=True)
-class Signal:
+class SignalHeader:
     """`place` is its bytes within a record."""
 
     label: str
@@ -34,13 +36,14 @@ class Signal:
 class Header:
     size: int
     sample_bytes: int
-    records: int
+    records: int  # the whole ones in the file
+    counted: int  # those that the header counts
     record_bytes: int
     record_s: float
     has_gaps: bool
     start: datetime | None
-    signals: list[Signal]
-    personal: set[str]  # the patient's name and birth date, to keep them out of labels
+    signals: list[SignalHeader]
+    identifiers: Identifiers
 
 
 def read_header(path: Path) -> Header:
@@ -58,7 +61,7 @@ def read_header(path: Path) -> Header:
             f"{path}: claims data records of {header.record_bytes:,} bytes, and the limit is "
             f"{LARGEST_RECORD_BYTES:,}. Export it with shorter records."
         )
-    if path.stat().st_size < header.size + header.records * header.record_bytes:
+    if header.records < header.counted:
         raise SubnyqError(f"{path}: is shorter than its header says. Copy or export it again.")
     return header
 
@@ -84,30 +87,48 @@ def _parse(path: Path) -> Header:
         # The standard spells micro `u`. Some writers use Latin-1's sign, or UTF-8's.
         unit = unit.replace("\xc2\xb5", "u").replace("\xce\xbc", "u")
         signals.append(
-            Signal(label, unit, samples, slice(start, end), gain, low - gain * digital_low)
+            SignalHeader(label, unit, samples, slice(start, end), gain, low - gain * digital_low)
         )
-    size, records = 256 * (count + 1), int(text[236:244])
-    if records == -1:  # The recorder was stopped before it could count them.
-        records = (path.stat().st_size - size) // end
+    size = 256 * (count + 1)
+    records = max(0, path.stat().st_size - size) // end
+    if (counted := int(text[236:244])) < 0:  # The recorder was stopped before it could count them.
+        counted = records
     record_s = float(text[244:252].replace(",", "."))
     if not 0 <= record_s < math.inf:
         raise ValueError("a record has no duration")
-    has_gaps = text[192:197] in ("EDF+D", "BDF+D")
-    # EDF+ gives a code, the sex, the birth date and the name, in that order.
-    personal = {word.casefold() for each in text[8:88].split()[2:4] for word in each.split("_")}
-    personal = {word for word in personal if len(word) > 2}
+    patient, recording = (decode(each.encode("latin-1")) for each in (text[8:88], text[88:168]))
     return Header(
-        size, sample_bytes, records, end, record_s, has_gaps, _start(text), signals, personal
+        size=size,
+        sample_bytes=sample_bytes,
+        records=records,
+        counted=counted,
+        record_bytes=end,
+        record_s=record_s,
+        has_gaps=text[192:197] in ("EDF+D", "BDF+D"),
+        start=_start(recording, text[168:176], text[176:184]),
+        signals=signals,
+        identifiers=Identifiers(patient, recording),
     )
 
 
-def _start(text: str) -> datetime | None:
-    if text[88:].startswith("Startdate X"):  # The date was withheld.
+def _start(recording: str, startdate: str, starttime: str) -> datetime | None:
+    """EDF+ gives the full date in the recording field. Two digits reach only from 1985 to 2084."""
+    found = re.match(r"Startdate +([^\s\0]+)", recording, re.IGNORECASE)
+    stated = found[1] if found else ""
+    if stated.upper() == "X":  # The date was withheld.
         return None
     try:
-        day, month, year, hour, minute, second = map(
-            int, re.findall(r"\d+", text[168:176] + " " + text[176:184])
-        )
-        return datetime(year + (1900 if year >= 85 else 2000), month, day, hour, minute, second)
+        hour, minute, second = _numbers(starttime)
+        day = unambiguous_date(stated) or _clipped_date(startdate)
+        return datetime.combine(day, time(hour, minute, second))
     except ValueError:
         return None
+
+
+def _clipped_date(startdate: str) -> date:
+    day, month, year = _numbers(startdate)
+    return date(year + (1900 if year >= 85 else 2000), month, day)
+
+
+def _numbers(field: str) -> list[int]:
+    return [int(each) for each in re.findall(r"\d+", field)]

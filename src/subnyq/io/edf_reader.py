@@ -1,9 +1,8 @@
 """EDF, EDF+ and BDF. Read here because edfio loads BDF whole and does not place EDF+D's gaps."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
@@ -12,15 +11,13 @@ import numpy as np
 from subnyq.arrays import Bytes, Floats
 from subnyq.errors import SubnyqError, naming
 from subnyq.io.channels import Channel
-from subnyq.io.edf_header import Signal, read_header
+from subnyq.io.edf_annotations import read_spans, record_onset
+from subnyq.io.edf_header import SignalHeader, read_header
 from subnyq.io.headings import axis_names
 from subnyq.io.limits import check_gap, check_rate, check_size
-from subnyq.io.source import Unlabelled, stretches
-from subnyq.io.spans import AF, FLUTTER, Span, merge_neighbours, rhythm_label, until_next
+from subnyq.io.source import Unlabelled, invalid, stretches
+from subnyq.io.spans import Span
 
-# An onset, perhaps a duration, and texts that each end with byte 20.
-_ANNOTATION = re.compile(rb"([-+]\d+\.?\d*)(?:\x15(\d+\.?\d*))?\x14([^\0]*)")
-_SPELLED_OUT = {"afib": AF, "atrial fibrillation": AF, "afl": FLUTTER, "atrial flutter": FLUTTER}
 _SCAN_BYTES = 1 << 22
 
 
@@ -48,22 +45,28 @@ class EdfSource(Unlabelled):
         for channel in self.channels:
             check_rate(channel.rate_hz, path)
         # The first record may start a fraction of a second after the header's time.
-        self._origin_s = next(self._onsets()) if self._texts else 0.0
+        self._origin_s = next(self._onsets()) or 0.0
         with naming(path):
             check_gap(abs(self._origin_s))
             self._runs = self._find_runs() if header.has_gaps else [_Run(0, 0, header.records)]
         self.start = header.start and header.start + timedelta(seconds=self._origin_s)
         self.duration_s = self._end_s(self._runs[-1])
         check_size(len(self.channels), self.duration_s, path)
+        if (records := sum(run.count for run in self._runs)) > header.counted:
+            self.notes = (
+                f"the header counts only {header.counted * header.record_s:.10g} s, and all "
+                f"{records * header.record_s:.10g} s in the file are read",
+            )
 
     def chunks(self, channels: Sequence[int], seconds: float) -> Iterator[list[Floats]]:
         for start_s, end_s in stretches(self.duration_s, max(seconds, self._header.record_s)):
             rates = [self.channels[each].rate_hz for each in channels]
-            chunk = [
-                np.full(round(end_s * rate) - round(start_s * rate), np.nan, np.float32)
-                for rate in rates
-            ]
-            for onset_s, records in self._records_between(start_s, end_s):
+            lengths = [round(end_s * rate) - round(start_s * rate) for rate in rates]
+            if not (blocks := list(self._records_between(start_s, end_s))):
+                yield list(map(invalid, lengths))
+                continue
+            chunk = [np.full(length, np.nan, np.float32) for length in lengths]
+            for onset_s, records in blocks:
                 for samples, channel, rate in zip(chunk, channels, rates, strict=True):
                     values = self._decode(records, self._signals[channel])
                     shift = round(onset_s * rate) - round(start_s * rate)
@@ -72,35 +75,20 @@ class EdfSource(Unlabelled):
             yield chunk
 
     def annotations(self) -> tuple[Span, ...]:
-        """Annotations with a duration, and rhythm notes, which hold until the next."""
-        spans, changes = [], []
-        for signal in self._texts:
-            for record in self._scan(signal):
-                for onset, duration, texts in _ANNOTATION.findall(record):
-                    start_s = float(onset) - self._origin_s
-                    for text in filter(None, texts.decode(errors="replace").split("\x14")):
-                        if float(duration or 0):
-                            spans.append(
-                                Span(start_s, start_s + float(duration), self._label(text))
-                            )
-                        elif text.startswith("("):
-                            changes.append((start_s, rhythm_label(text)))
-        spans += until_next(sorted(changes), self.duration_s)
-        return merge_neighbours(
-            replace(span, start_s=max(span.start_s, 0), end_s=min(span.end_s, self.duration_s))
-            for span in sorted(spans, key=lambda span: span.start_s)
-            if span.label
-        )
-
-    def _label(self, text: str) -> str:
-        if self._header.personal & set(re.findall(r"[\w-]+", text.casefold())):
-            return ""
-        return rhythm_label(text) if text[0] == "(" else _SPELLED_OUT.get(text.casefold(), text)
+        records = (record for signal in self._texts for record in self._scan(signal))
+        return read_spans(records, self._header.identifiers, self._origin_s, self.duration_s)
 
     def _find_runs(self) -> list[_Run]:
         runs: list[_Run] = []
         slack_s = 0.5 / max(channel.rate_hz for channel in self.channels)
         for record, onset_s in enumerate(self._onsets()):
+            if onset_s is None:
+                if runs and record >= self._header.counted:  # What follows is padding.
+                    break
+                raise SubnyqError(
+                    f"data record {record} has no time, which EDF+D needs. "
+                    "Export it as continuous EDF+C."
+                )
             gap_s = onset_s - self._origin_s - (self._end_s(runs[-1]) if runs else 0)
             if gap_s < -self._header.record_s / 2:
                 raise SubnyqError(f"time runs backwards at record {record}. Export it again.")
@@ -111,17 +99,13 @@ class EdfSource(Unlabelled):
                 runs.append(_Run(onset_s - self._origin_s, record, 1))
         return runs
 
-    def _onsets(self) -> Iterator[float]:
-        """Each record's first annotation gives its time."""
-        for record in self._scan(self._texts[0]) if self._texts else [b""]:
-            if not (found := _ANNOTATION.match(record)):
-                raise SubnyqError(f"{self._path}: a data record has no time. Export it again.")
-            yield float(found[1])
+    def _onsets(self) -> Iterator[float | None]:
+        return map(record_onset, self._scan(self._texts[0]) if self._texts else [b""])
 
     def _end_s(self, run: _Run) -> float:
         return run.start_s + run.count * self._header.record_s
 
-    def _scan(self, signal: Signal) -> Iterator[bytes]:
+    def _scan(self, signal: SignalHeader) -> Iterator[bytes]:
         step = max(1, _SCAN_BYTES // self._header.record_bytes)
         for first in range(0, self._header.records, step):
             records = self._records(first, min(step, self._header.records - first))
@@ -142,7 +126,7 @@ class EdfSource(Unlabelled):
         offset = self._header.size + first * size
         return np.fromfile(self._path, np.uint8, count * size, offset=offset).reshape(count, size)
 
-    def _decode(self, records: Bytes, signal: Signal) -> Floats:
+    def _decode(self, records: Bytes, signal: SignalHeader) -> Floats:
         stored = np.ascontiguousarray(records[:, signal.place]).reshape(
             -1, self._header.sample_bytes
         )

@@ -41,6 +41,9 @@ class Source(Protocol):
 
     def beats(self) -> Doubles: ...
 
+    def beat_types(self) -> tuple[str, ...]:
+        """WFDB's symbol for each of `beats`, such as N or V; empty if the types are not known."""
+
 
 class Unlabelled:
     """Defaults for sources that have nothing but signals."""
@@ -53,6 +56,14 @@ class Unlabelled:
     def beats(self) -> Doubles:
         return np.empty(0)
 
+    def beat_types(self) -> tuple[str, ...]:
+        return ()
+
+
+def invalid(length: int) -> Floats:
+    """A chunk within a gap. It is one NaN seen `length` times, so it costs nothing to make."""
+    return np.broadcast_to(np.float32("nan"), length)
+
 
 def stretches(duration_s: float, seconds: float) -> Iterator[tuple[float, float]]:
     """The starts and ends of chunks of `seconds` that tile the duration."""
@@ -61,7 +72,7 @@ def stretches(duration_s: float, seconds: float) -> Iterator[tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
-class ArraySource:
+class ArraySource(Unlabelled):
     """Signals in memory, shaped (samples, channels), all at one rate."""
 
     samples: Floats

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,13 @@ from subnyq.arrays import Doubles, Floats
 from subnyq.errors import SubnyqError
 from subnyq.io.channels import Channel
 from subnyq.io.limits import check_rate, check_size
+from subnyq.io.source import invalid
 from subnyq.io.spans import Span
 from subnyq.io.units import standard_unit
-from subnyq.io.wfdb_annotations import read_beats, read_rhythms
 from subnyq.io.wfdb_errors import explained
+from subnyq.io.wfdb_header import NULL, conforming, header_lines, read_header, read_start
+from subnyq.io.wfdb_labels import read_beats, read_spans
 
-_GAP = "~"
 _SAMPLES_IN_12_BYTES = {
     **dict.fromkeys(["8", "80"], 12),
     **dict.fromkeys(["310", "311"], 9),
@@ -38,12 +38,10 @@ def find_header(path: Path) -> Path | None:
 
 def segment_headers(path: Path) -> list[Path]:
     """The headers of a record's segments, if it has any. Quicker than parsing the whole header."""
-    try:
-        text = path.read_text(encoding="latin-1")
-    except OSError:
+    names = [fields[0] for fields in header_lines(path)]
+    if not names or "/" not in names[0]:
         return []
-    names = [words[0] for line in text.splitlines() if (words := line.partition("#")[0].split())]
-    return [path.parent / f"{name}.hea" for name in names[1:]] if names and "/" in names[0] else []
+    return [path.parent / f"{name}.hea" for name in names[1:] if name != NULL]
 
 
 @dataclass(frozen=True)
@@ -58,13 +56,14 @@ class _Segment:
 
 
 class WfdbSource:
-    """A record on disk. Segments are read one by one, since each has its own gains and units."""
+    """A record on disk.
 
-    notes: tuple[str, ...] = ()
+    Segments are read one by one: wfdb would join one in mV and one in µV without converting them.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        header = _read_header(path)
+        header = read_header(path)
         parts = getattr(header, "segments", None)
         self._frame_hz = float(header.fs)
         check_rate(self._frame_hz, path)
@@ -81,7 +80,7 @@ class WfdbSource:
         else:
             frames = sum(part.n_frames for part in parts)
         self.duration_s: float = frames / self._frame_hz
-        self.start: datetime | None = header.base_datetime
+        self.start, self.notes = read_start(path, header)
         check_size(len(self.channels), self.duration_s, path)
         if parts is None:
             self._segments = [self._segment(path, frames, self._signals, by_name=False)]
@@ -98,19 +97,22 @@ class WfdbSource:
                 yield self._read(segment, channels, first, min(first + step, segment.frames))
 
     def annotations(self) -> tuple[Span, ...]:
-        return read_rhythms(self._path.with_suffix(".atr"), self._frame_hz, self.duration_s)
+        return read_spans(self._path.with_suffix(".atr"), self._frame_hz, self.duration_s)
 
     def beats(self) -> Doubles:
-        return read_beats(self._path.with_suffix(".atr"), self._frame_hz)
+        return read_beats(self._path.with_suffix(".atr"), self._frame_hz)[0]
+
+    def beat_types(self) -> tuple[str, ...]:
+        return read_beats(self._path.with_suffix(".atr"), self._frame_hz)[1]
 
     def _layout(self, parts: Sequence[Any]) -> Sequence[Any]:
         """The first segment that is no gap lists the signals of the whole record."""
-        names = [part.name for part in parts if part.name != _GAP]
+        names = [part.name for part in parts if part.name != NULL]
         return _segment_signals(self._path.with_name(f"{names[0]}.hea")) if names else ()
 
     def _part(self, part: Any, by_name: bool) -> _Segment:
         path = self._path.with_name(f"{part.name}.hea")
-        signals = () if part.name == _GAP else _segment_signals(path)
+        signals = () if part.name == NULL else _segment_signals(path)
         return self._segment(path, part.n_frames, signals, by_name=by_name)
 
     def _segment(
@@ -121,7 +123,12 @@ class WfdbSource:
         for column, signal in enumerate(signals):
             if signal.format == "0" or (by_name and signal.name not in names):
                 continue
-            channel = names.index(signal.name) if by_name else column
+            channel = column
+            if by_name:  # Signals that share a name keep their order.
+                namesakes = [index for index, name in enumerate(names) if name == signal.name]
+                channel = next(
+                    (each for each in namesakes if each not in segment.columns), len(names)
+                )
             if channel >= len(names) or (signal.samples_per_frame or 1) != self._widths[channel]:
                 raise SubnyqError(
                     f"{path}: its signals differ from those of {self._path.name}. "
@@ -144,9 +151,11 @@ class WfdbSource:
 
         found: dict[int, Floats] = {}
         if present := sorted(segment.columns.keys() & set(channels)):
-            with explained(segment.path, "its signal file is truncated or damaged"):
+            cause = "its signal file is truncated or damaged"
+            remedy = "Copy it again, or correct the format and length in the header."
+            with explained(segment.path, cause, remedy), conforming(segment.path) as readable:
                 record = wfdb.read_record(
-                    segment.path.absolute(),
+                    readable,
                     layout="expanded",
                     start=first,
                     stop=stop,
@@ -155,25 +164,13 @@ class WfdbSource:
             for channel, values in zip(present, record.signals.values, strict=True):
                 found[channel] = np.multiply(values, segment.factors[channel], dtype=np.float32)
         return [
-            found[channel]
-            if channel in found
-            else np.full((stop - first) * self._widths[channel], np.nan, np.float32)
+            found[channel] if channel in found else invalid((stop - first) * self._widths[channel])
             for channel in channels
         ]
 
 
-def _read_header(path: Path) -> Any:
-    import wfdb
-
-    with explained(path, "is not a valid WFDB header"):
-        header = wfdb.read_header(path.absolute())
-        if hasattr(header, "signals") and len(header.signals) != header.n_signals:
-            raise ValueError(f"{header.n_signals} signals announced, {len(header.signals)} listed")
-    return header
-
-
 def _segment_signals(path: Path) -> Sequence[Any]:
-    signals: Sequence[Any] | None = getattr(_read_header(path), "signals", None)
+    signals: Sequence[Any] | None = getattr(read_header(path), "signals", None)
     if signals is None:
         raise SubnyqError(f"{path}: a segment cannot itself have segments. Correct the header.")
     return signals
@@ -199,7 +196,7 @@ def _count_frames(path: Path, signals: Sequence[Any]) -> int:
     first = signals[0]
     if first.format not in _SAMPLES_IN_12_BYTES:
         raise SubnyqError(f"{path}: states no length. Add the number of samples to its first line.")
-    with explained(path, "its signal file cannot be read"):
+    with explained(path, "its signal file cannot be read", "Check the path in the header."):
         size = (path.parent / first.file_name).stat().st_size - (first.byte_offset or 0)
     width = sum(
         each.samples_per_frame or 1 for each in signals if each.file_name == first.file_name

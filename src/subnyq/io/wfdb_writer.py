@@ -3,11 +3,14 @@
 import math
 import re
 import weakref
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +19,14 @@ from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
 from subnyq.io.channels import Channel
 from subnyq.io.files import atomic_folder
+from subnyq.io.gaps import split_gaps
 from subnyq.io.quantiser import Quantiser, Ranges
 from subnyq.io.recording import Recording
 from subnyq.io.spans import Span
-from subnyq.io.wfdb_annotations import write_annotations
+from subnyq.io.wfdb_annotations import COMMENT, Annotation, write_annotations
+from subnyq.io.wfdb_header import NULL, signal_files
+from subnyq.io.wfdb_labels import span_annotations
+from subnyq.io.wfdb_reader import segment_headers
 
 _CHUNK_VALUES = 1 << 18
 _SPOOL_IN_MEMORY_BYTES = 1 << 22
@@ -79,57 +86,140 @@ class WaveformWriter:
         notes: Sequence[tuple[float, str]] = (),
         *,
         beats: Iterable[float] = (),
+        beat_types: Iterable[str] = (),
+        gaps: Sequence[tuple[int, int]] = (),
     ) -> None:
-        """Write the files, cut or padded to `total_samples`. Notes and beats are in seconds."""
+        """Write the files, cut or padded to `total_samples`. Notes and beats are in seconds.
+
+        `beat_types` are WFDB's symbols, by default N. `gaps` are the first and stop samples, in
+        order, of stretches that were not written and are to take no space: the record then has
+        segments, each with a header that points into the one `name.dat`.
+        """
         quantiser = Quantiser(self._ranges)
-        firsts = sums = np.zeros(len(self._channels), np.int64)
+        gaps_within = self._checked_gaps(gaps, total_samples)
+        self._spool.seek(0)
         with self._stem.with_suffix(".dat").open("wb") as file:
-            for block in self._digital_blocks(quantiser, total_samples):
-                if not file.tell():
-                    firsts = block[0].astype(np.int64)
-                sums = sums + block.sum(axis=0, dtype=np.int64) % 65_536
-                file.write(block.data)
+            if gaps_within:
+                name, lines = self._write_segments(file, quantiser, gaps_within, total_samples)
+            else:
+                name, lines = (
+                    self._stem.name,
+                    self._write_samples(file, quantiser, 0, total_samples),
+                )
         self._discard()
-        lines = [self._record_line(total_samples)]
-        for index, channel in enumerate(self._channels):
-            checksum = (sums[index] + 32_768) % 65_536 - 32_768
-            unit = "".join(channel.unit.split()) or "NU"
-            lines.append(
-                f"{self._stem.name}.dat {quantiser.bits} "
-                f"{quantiser.gains[index]}({quantiser.baselines[index]:.0f})/{unit} "
-                f"{quantiser.bits} 0 {firsts[index]} {checksum} 0 {' '.join(channel.name.split())}"
-            )
-        self._stem.with_suffix(".hea").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        write_annotations(
-            self._stem.with_suffix(".atr"), self._rate_hz, total_samples, episodes, notes, beats
+        self._write_header(name, total_samples, lines, self._start)
+
+        def sample(time_s: float) -> int:
+            return max(0, min(round(time_s * self._rate_hz), total_samples - 1))
+
+        annotations = chain(
+            span_annotations(episodes, self._rate_hz, total_samples),
+            (Annotation(sample(time_s), COMMENT, text) for time_s, text in notes),
+            map(Annotation, map(sample, beats), chain(beat_types, repeat("N"))),
         )
+        write_annotations(self._stem.with_suffix(".atr"), annotations, self._rate_hz)
+
+    def _checked_gaps(self, gaps: Sequence[tuple[int, int]], total_samples: int) -> list[range]:
+        cut = [gap for first, stop in gaps if (gap := range(first, min(stop, total_samples)))]
+        position = 0
+        for gap in cut:
+            if gap.start < position or next(self._written(gap.start, gap.stop), None):
+                raise ValueError(f"the gap at sample {gap.start} overlaps samples or another gap")
+            position = gap.stop
+        # Readers match a segment's signals to the record's by name, so names must tell them apart.
+        names = {_description(channel) for channel in self._channels} - {""}
+        return cut if len(names) == len(self._channels) else []
+
+    def _written(self, first: int, stop: int) -> Iterator[range]:
+        """The parts of the written stretches that lie from `first` to `stop`."""
+        index = bisect(self._stretches, first, key=lambda stretch: stretch.stop)
+        while index < len(self._stretches) and (stretch := self._stretches[index]).start < stop:
+            yield range(max(first, stretch.start), min(stop, stretch.stop))
+            index += 1
+
+    def _write_segments(
+        self, file: BinaryIO, quantiser: Quantiser, gaps: Sequence[range], total_samples: int
+    ) -> tuple[str, list[str]]:
+        """Returns the first field of the record line, and the segment lines.
+
+        The WFDB library takes `~` for a gap only after a layout segment.
+        """
+        layout, zeros = f"{self._stem.name}_layout", [0] * len(self._channels)
+        self._write_header(layout, 0, self._signal_lines(f"{NULL} 0", quantiser, zeros, zeros))
+        lines, position, count = [f"{layout} 0"], 0, 0
+        for gap in [*gaps, range(total_samples, total_samples)]:
+            if length := gap.start - position:
+                count += 1
+                name = f"{self._stem.name}_{count:04}"
+                signals = self._write_samples(file, quantiser, position, gap.start)
+                self._write_header(name, length, signals)
+                lines.append(f"{name} {length}")
+            if gap:
+                lines.append(f"{NULL} {len(gap)}")
+            position = gap.stop
+        return f"{self._stem.name}/{len(lines)}", lines
+
+    def _write_samples(
+        self, file: BinaryIO, quantiser: Quantiser, first: int, stop: int
+    ) -> list[str]:
+        """Append the samples from `first` to `stop`. Returns their signal lines."""
+        offset = file.tell()
+        initial = sums = np.zeros(len(self._channels), np.int64)
+        for block in self._digital_blocks(quantiser, first, stop):
+            if file.tell() == offset:
+                initial = block[0].astype(np.int64)
+            sums = sums + block.sum(axis=0, dtype=np.int64) % 65_536
+            file.write(block.data)
+        storage = f"{self._stem.name}.dat {quantiser.bits}" + (f"+{offset}" if offset else "")
+        return self._signal_lines(storage, quantiser, initial, (sums + 32_768) % 65_536 - 32_768)
 
     def _digital_blocks(
-        self, quantiser: Quantiser, total_samples: int
+        self, quantiser: Quantiser, first: int, stop: int
     ) -> Iterator[NDArray[np.signedinteger]]:
         width = len(self._channels)
         step = math.ceil(_CHUNK_VALUES / width)
 
-        def lengths(first: int, stop: int) -> Iterator[int]:
-            stop = min(stop, total_samples)
-            return (min(step, stop - each) for each in range(first, stop, step))
+        def lengths(total: int) -> Iterator[int]:
+            return (min(step, total - each) for each in range(0, total, step))
 
-        self._spool.seek(0)
-        position = 0
-        for stretch in [*self._stretches, range(total_samples, total_samples)]:
-            for length in lengths(position, stretch.start):
+        position = first
+        for stretch in chain(self._written(first, stop), [range(stop, stop)]):
+            for length in lengths(stretch.start - position):
                 yield np.full((length, width), quantiser.invalid, quantiser.dtype)
-            for length in lengths(stretch.start, stretch.stop):
+            for length in lengths(len(stretch)):
                 stored: Floats = np.frombuffer(self._spool.read(4 * length * width), np.float32)
                 yield quantiser.digitise(stored.reshape(length, width))
             position = stretch.stop
 
-    def _record_line(self, total_samples: int) -> str:
+    def _signal_lines(
+        self, storage: str, quantiser: Quantiser, initial: Iterable[int], checksums: Iterable[int]
+    ) -> list[str]:
+        return [
+            f"{storage} {gain}({baseline:.0f})/{''.join(channel.unit.split()) or 'NU'} "
+            f"{quantiser.bits} 0 {value} {checksum} 0 {_description(channel)}"
+            for channel, gain, baseline, value, checksum in zip(
+                self._channels,
+                quantiser.gains,
+                quantiser.baselines,
+                initial,
+                checksums,
+                strict=True,
+            )
+        ]
+
+    def _write_header(
+        self, name: str, samples: int, lines: Sequence[str], start: datetime | None = None
+    ) -> None:
         rate = np.format_float_positional(self._rate_hz, trim="-")
-        line = f"{self._stem.name} {len(self._channels)} {rate} {total_samples}"
-        if self._start is not None:
-            line += f" {self._start.time().isoformat()} {self._start:%d/%m}/{self._start.year:04}"
-        return line
+        record = f"{name} {len(self._channels)} {rate} {samples}"
+        if start is not None:
+            record += f" {start.time().isoformat()} {start:%d/%m}/{start.year:04}"
+        path = self._stem.with_name(name.partition("/")[0] + ".hea")
+        path.write_text("\n".join([record, *lines]) + "\n", encoding="utf-8")
+
+
+def _description(channel: Channel) -> str:
+    return " ".join(channel.name.split())
 
 
 def write_wfdb(recording: Recording, path: str | PathLike[str]) -> Path:
@@ -139,11 +229,26 @@ def write_wfdb(recording: Recording, path: str | PathLike[str]) -> Path:
         header = Path(f"{header}.hea")
     rate_hz = max(channel.rate_hz for channel in recording.channels)
     channels = [Channel(each.name, each.unit, rate_hz) for each in recording.channels]
-    with atomic_folder(header.parent, {header.stem + suffix for suffix in _SUFFIXES}) as scratch:
+    header = header.with_suffix(".hea")
+    with atomic_folder(header.parent, _own_files(header)) as scratch:
         writer = WaveformWriter(scratch, header.stem, channels, recording.start)
-        position = 0
-        for block in recording.blocks(range(len(channels)), rate_hz):
-            writer.write(position, block)
-            position += len(block)
-        writer.close(position, recording.annotations(), beats=recording.beats())
-    return header.with_suffix(".hea")
+        position, gaps = 0, []
+        for part in split_gaps(recording.blocks(range(len(channels)), rate_hz), rate_hz):
+            if isinstance(part, int):
+                gaps.append((position, position + part))
+                position += part
+            else:
+                writer.write(position, part)
+                position += len(part)
+        writer.close(position, recording.annotations(), beats=recording.beats(), gaps=gaps)
+    return header
+
+
+def _own_files(header: Path) -> set[str]:
+    """What goes when a record is replaced. A segment with a signal file of its own stays."""
+    main = {header.stem + suffix for suffix in _SUFFIXES}
+    return main | {
+        each.name
+        for each in segment_headers(header)
+        if each.name.startswith(f"{header.stem}_") and signal_files(each) <= main
+    }
