@@ -24,14 +24,26 @@ def test_unreadable_on_af_is_a_miss():
     )
 
 
-def test_episodes_match_on_any_overlap_and_unscored_time_is_neither_right_nor_wrong():
-    truth = flags("####....##......")
-    called = flags("#.###.#......##.")
-    scored = flags("############....")
-    scores = episode_scores(count_episodes(truth, called, scored, window_s=10))
-    assert (scores["sensitivity"], scores["positive_predictivity"]) == (1 / 2, 2 / 3)
-    assert scores["duration_sensitivity"] == 3 / 6
-    assert scores["duration_positive_predictivity"] == 3 / 5
+def test_confusing_two_flagged_classes_is_a_miss():
+    matrix = np.array([[2, 8, 0, 0], [0, 10, 0, 0], [1, 0, 79, 0], [0, 0, 0, 0]])
+    scores = label_scores(matrix, ("AF", "VT", "other", "unreadable"), flags("##.."))
+    assert (scores["sensitivity"], scores["specificity"]) == (12 / 20, 79 / 80)
+    own = scores["by_label"]
+    assert (own["AF"]["sensitivity"], own["VT"]["positive_predictivity"]) == (0.2, 10 / 18)
+
+
+def test_there_is_no_f1_without_positives():
+    scores = label_scores(np.array([[0, 0], [3, 7]]), ("AF", "unreadable"), flags("#."))
+    assert (scores["f1"], scores["specificity"]) == (None, 0.7)
+
+
+def test_episodes_match_on_any_overlap_however_short_and_not_by_touching():
+    true = np.array([[0, 40], [80, 100], [200.2, 200.4]])
+    called = np.array([[0, 10], [20, 50], [60, 80], [130, 150], [200, 201]], float)
+    scores = episode_scores([count_episodes(true, called), count_episodes(true[:0], called[:0])])
+    assert (scores["sensitivity"], scores["positive_predictivity"]) == (2 / 3, 3 / 5)
+    assert scores["duration_sensitivity"] == pytest.approx(30.2 / 60.2)
+    assert scores["duration_positive_predictivity"] == pytest.approx(30.2 / 81)
     assert (scores["over_30_s"], scores["over_30_s_found"]) == (1, 1)
 
 

@@ -3,9 +3,8 @@ import pytest
 from support import GAITS, motion, motion_recording
 
 from subnyq.export.vectors import activity_script
-from subnyq.stages.measurements import INVALID
 from subnyq.integer.model import IntegerModel
-from subnyq.stages.measurements import to_counts
+from subnyq.stages.measurements import INVALID, to_counts
 
 WINDOW = 128
 

@@ -8,13 +8,12 @@ from support import AF_S, assert_same_windows, ecg, recording
 from subnyq.export import toolchain
 from subnyq.export.c import Library
 from subnyq.export.vectors import classifier_script, node_script
-from subnyq.stages.measurements import INVALID
 from subnyq.integer.model import IntegerModel
 from subnyq.integer.samples import UNIT_GAIN
 from subnyq.io.frames import Frame, FrameReader, FrameWriter, Kind
 from subnyq.runtime.model import Model
 from subnyq.runtime.monitor import Monitor
-from subnyq.stages.measurements import FULL_SCALE
+from subnyq.stages.measurements import FULL_SCALE, INVALID
 
 SEND = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 MICROVOLTS_A_STEP = 5

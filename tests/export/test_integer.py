@@ -1,7 +1,9 @@
+import pickle
+
 import numpy as np
 import onnx
 import pytest
-from support import GAITS, ecg, motion, motion_recording, recording
+from support import GAITS, assert_same_windows, ecg, motion, motion_recording, recording
 
 import subnyq
 from subnyq.evaluation.cases import gather, open_all
@@ -45,6 +47,15 @@ def test_int8_is_within_half_a_point_on_new_people(imu_activity, real_data):
     cases = gather(open_all("motionsense"), "test")
     real, integer = score(imu_activity, cases), score_int8(imu_activity, cases)
     assert integer["windows"]["accuracy"] == pytest.approx(real["windows"]["accuracy"], abs=0.005)
+
+
+def test_an_integer_model_stays_one_when_changed_or_pickled(imu_activity):
+    source, goal = motion_recording(np.vstack([motion(gait) for gait in GAITS])), {"give_up": 3}
+    integer, expected = IntegerModel(imu_activity), IntegerModel(imu_activity.changed(goal))
+    for model in (integer.changed(goal), pickle.loads(pickle.dumps(expected))):
+        assert_same_windows(model.run(source).windows, expected.run(source).windows)
+    real = imu_activity.changed(goal).run(source).windows
+    assert not np.array_equal(real.confidence, expected.run(source).windows.confidence)
 
 
 def changed_network(model, change):

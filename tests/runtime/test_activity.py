@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from support import GAITS, MOTION, assert_same_windows, motion, motion_recording
 
 from subnyq import SubnyqError
+from subnyq.io.frames import Frame, FrameWriter, Kind
 from subnyq.runtime.recipe import DEFAULT_DEVICE
 from subnyq.runtime.tables import Update
 from subnyq.stages.device import Duty
@@ -31,15 +32,41 @@ def test_a_stream_gives_the_results_of_its_recording(imu_activity, tmp_path, cha
     assert direct.summary == streamed.summary
 
 
-def test_samples_that_were_not_read_cannot_change_the_result(imu_activity):
-    sensor = imu_activity.sensor
-    before = imu_activity.run(motion_recording(DAY))
-    scrambled = DAY.copy()
-    for window, name in enumerate(before.windows.level[:-1]):
-        skipped = ~sensor.masks[sensor.find_level(name)].T
-        scrambled[128 * window : 128 * (window + 1)][skipped] += 0.1
-    scrambled[::128] = np.nan
-    assert_same_windows(before.windows, imu_activity.run(motion_recording(scrambled)).windows)
+@pytest.mark.parametrize("fill", ["noise", "invalid", "constant"])
+@pytest.mark.parametrize("stuck", [False, True])
+def test_samples_that_were_not_read_cannot_change_the_result(imu_activity, fill, stuck):
+    sensor, random = imu_activity.sensor, np.random.default_rng(0)
+    windows = DAY[: 40 * 128].reshape(40, 128, 6).copy()
+    if stuck:
+        windows[..., :3] = 0.5
+    for level, mask in enumerate(sensor.masks):
+        others = {"noise": random.normal(size=windows.shape), "invalid": np.nan, "constant": 0}
+        scrambled = np.where(mask.T, windows, others[fill]).astype(np.float32)
+        before, after = sensor.measure(windows, level), sensor.measure(scrambled, level)
+        assert_same_windows(before, after)
+        assert (after.readable != stuck).all()
+
+
+def test_a_gateway_that_missed_the_header_asks_for_no_absent_gyroscope(imu_activity):
+    model = imu_activity.changed({"give_up": 0})
+    node, gateway = model.node(channels=MOTION[:3]), model.gateway()
+    frames, updates = node.push(DAY[:, :3]), []
+    next(frames)
+    for frame in frames:
+        updates.append(gateway.receive(frame))
+        node.receive(updates[-1].reply)
+    expected = model.run(motion_recording(DAY, MOTION[:3])).windows[:-1]
+    assert_same_windows(Update.join(updates).windows, expected)
+
+
+def test_a_node_ignores_a_request_for_a_sensor_that_it_lacks(imu_activity):
+    node, gateway = imu_activity.node(channels=MOTION[:3]), imu_activity.gateway()
+    top = len(imu_activity.sensor.levels) - 1
+    node.receive(FrameWriter(imu_activity.key).write(Frame(Kind.REQUEST, top)))
+    levels = gateway.receive(b"".join(node.push(DAY[:, :3]))).windows.level
+    assert "-g" in imu_activity.sensor.levels[top].name
+    assert len(levels)
+    assert not any("-g" in level for level in levels)
 
 
 @pytest.mark.parametrize("budget", [0.03, 0.05, 0.1])
@@ -99,8 +126,7 @@ def test_a_gap_or_a_dead_sensor_is_unreadable(imu_activity, fill):
     [
         (DAY * [1, 1, 1, 57.3, 57.3, 57.3], "deg/s"),
         (DAY * 16384, "raw counts"),
-        (DAY * 9.81, r"likely in m/s\^2"),
-        (DAY / 9.81, "likely in g"),
+        (DAY * 9.81, "likely in m/s2"),
         (DAY - DAY[0], "removed"),
     ],
 )

@@ -144,8 +144,31 @@ def test_a_node_that_restarts_is_refused_but_a_repeated_header_is_not(ecg_af, cl
     assert_same_windows(
         before.windows, replay(ecg_af, [*frames[:9], frames[0], *frames[9:]]).windows
     )
-    with pytest.raises(SubnyqError, match="a second recording starts at 300 s"):
+    with pytest.raises(SubnyqError, match="a second recording"):
         replay(ecg_af, [*frames, *ecg_af.node().push(ecg(60, seed=3))])
+
+
+@pytest.mark.parametrize("lost", [1, 4, 36])
+@pytest.mark.parametrize("first_s", [40, 300])
+def test_a_restart_is_refused_when_its_first_frames_are_lost(ecg_af, clean, lost, first_s):
+    node = ecg_af.node()
+    first = [*node.push(ecg(first_s, seed=3)), *node.finish()]
+    with pytest.raises(SubnyqError, match="a second recording"):
+        replay(ecg_af, [*first, *clean[1][lost:]])
+
+
+@pytest.mark.parametrize("lag", [0, 1, 5])
+def test_two_nodes_are_never_blended(ecg_af, lag):
+    first, second = (list(ecg_af.node().push(ecg(seed=seed))) for seed in (1, 2))
+    mixed = [frame for pair in zip(first[lag + 1 :], second[1:], strict=False) for frame in pair]
+    with pytest.raises(SubnyqError, match="a second recording"):
+        replay(ecg_af, [*first[: lag + 1], *mixed])
+
+
+def test_frames_that_change_places_are_one_recording_still(ecg_af, clean):
+    frames = clean[1]
+    after = replay(ecg_af, [*frames[:3], frames[4], frames[3], *frames[5:], frames[2]])
+    assert after.summary["frames"] == clean[0].summary["frames"] | {"late": 1, "repeated": 1}
 
 
 def test_a_stream_of_another_model_is_refused_by_name(ecg_af, tscar, tmp_path):

@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -30,6 +31,31 @@ def test_a_saved_model_opens_whole(tscar, saved):
     loaded = subnyq.load(saved)
     assert loaded.describe() == tscar.describe()
     assert_same_windows(*(model.run(recording(ecg(20))).windows for model in (tscar, loaded)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"resolution": 0.001', '"resolution": 0.002'), ('"AF"', '"VT"')]
+)
+def test_an_edited_model_is_refused(saved, tmp_path, old, new):
+    path = rewrite(
+        saved, tmp_path / "a", "model.json", lambda text: text.decode().replace(old, new)
+    )
+    with pytest.raises(SubnyqError, match="damaged or edited"):
+        subnyq.load(path)
+
+
+@pytest.mark.parametrize("edit", [None, "memory", "classes"])
+def test_a_file_without_a_checksum_opens_if_it_fits_its_weights(imu_activity, tmp_path, edit):
+    def change(text):
+        index = json.loads(text)
+        del index["checksum"]
+        index["recipe"]["classifier"]["memory"] -= edit == "memory"
+        return json.dumps(index | {"classes": index["classes"][edit == "classes" :]})
+
+    imu_activity.save(tmp_path / "a")
+    path = rewrite(tmp_path / "a", tmp_path / "b", "model.json", change)
+    with pytest.raises(SubnyqError, match="damaged") if edit else nullcontext():
+        assert subnyq.load(path).describe() == imu_activity.describe()
 
 
 def test_a_newer_format_is_refused_with_the_remedy(saved, tmp_path):

@@ -134,6 +134,10 @@ class Recording:
         """The times of annotated heartbeats, in seconds."""
         return self._source.beats()
 
+    def beat_types(self) -> tuple[str, ...]:
+        """WFDB's symbol for each of `beats`, such as N or V; empty if the types are not known."""
+        return self._source.beat_types()
+
     def digest(self) -> str:
         """A hash of every stored sample. Names, place, format and `channel=` don't change it."""
         everything = range(len(self._source.channels))
@@ -168,7 +172,8 @@ class Recording:
         stored = [self._kept[index] for index in channels]
         factors = [self._factors[index] for index in channels]
         for chunk in self._source.chunks(stored, self._chunk_seconds(rate_hz * len(channels))):
-            yield [values * factor for values, factor in zip(chunk, factors, strict=True)]
+            pairs = zip(chunk, factors, strict=True)
+            yield [values if factor == 1 else values * factor for values, factor in pairs]
 
     def _chunk_seconds(self, values_out_hz: float = 0) -> float:
         # Formats interleave their channels, so reading one decodes them all.

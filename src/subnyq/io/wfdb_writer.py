@@ -240,7 +240,8 @@ def write_wfdb(recording: Recording, path: str | PathLike[str]) -> Path:
             else:
                 writer.write(position, part)
                 position += len(part)
-        writer.close(position, recording.annotations(), beats=recording.beats(), gaps=gaps)
+        beats, types = recording.beats(), recording.beat_types()
+        writer.close(position, recording.annotations(), beats=beats, beat_types=types, gaps=gaps)
     return header
 
 

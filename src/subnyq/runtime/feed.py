@@ -92,8 +92,8 @@ def connect(recording: Recording, signal: Signal) -> tuple[list[int], Feed]:
         wanted = Channel(names[0], signal.channels[names[0]], signal.rate_hz)
         found = {0: choose_lead(recording, signal.leads, wanted, signal.flat_below)}
         if found[0] != (first := rank_leads(recording, signal.leads, wanted)[0]):
-            dead, live = (recording.channels[index].name for index in (first, found[0]))
-            notes = (f"{dead} is dead for most of the time, so {live} was read",)
+            dead, live = (f"{at} ({recording.channels[at].name})" for at in (first, found[0]))
+            notes = (f"channel {dead} is mostly dead or noise, so {live} was read",)
     else:
         present = [channel.name.casefold() for channel in recording.channels]
         found = {

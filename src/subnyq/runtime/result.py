@@ -105,7 +105,10 @@ def collect(
     summary["notes"] = list(notes)
     if writer:
         spans = list(map(Span, episodes.start_s, episodes.end_s, episodes.label))
-        writer.close(round(summary["duration_s"] * signal.rate_hz), spans, _coarse_notes(windows))
+        silent = windows[windows.end_s - windows.start_s > 1.5 * signal.window_s]
+        gaps = np.rint(np.column_stack([silent.start_s, silent.end_s]) * signal.rate_hz).astype(int)
+        length = round(summary["duration_s"] * signal.rate_hz)
+        writer.close(length, spans, _coarse_notes(windows), gaps=gaps.tolist())
     if folder:
         write_table(folder / "windows.csv", windows)
         write_table(folder / "episodes.csv", episodes)

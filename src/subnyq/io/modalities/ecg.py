@@ -14,7 +14,7 @@ _NAMES = re.compile(r"e[ck]g|\belectrocardio")
 _LEADS = re.compile(r"(ml|d)?i{1,3}|(ml|d)[1-3]|av[rlf]|m?v\d?r?|(mcl|cm|cc|cs)\d|es|as|ai")
 
 SLOPE_S = 0.008
-QRS_KURTOSIS = 5
+QRS_KURTOSIS = 4
 """Slopes have a kurtosis of 3 in noise and 1.5 in mains hum, and far more where there are beats."""
 
 SMALLEST_QRS_MV = 0.02

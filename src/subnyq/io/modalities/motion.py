@@ -50,7 +50,7 @@ class Acceleration(Motion):
             return UnitFault(evidence, _GRAVITY_REMOVED)
         counts = "The values are likely raw counts; convert them to g"
         remedy = counts if size > 1 else _GRAVITY_REMOVED
-        return UnitFault(evidence, remedy, (0.7 / size, 1.2 / size))
+        return UnitFault(evidence, remedy, (0.7 / size, 1.6 / size))
 
 
 _GRAVITY_REMOVED = "Gravity was likely removed; export the total acceleration, with gravity"
