@@ -10,15 +10,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compile on first use and cache on disk. Arithmetic stays exact, so results repeat."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def compiled_sums(function: Function) -> Function:
     """Like `compiled`, but sums may be reordered, which lets them be vectorised."""
-    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **options)(function))
+    return _cached(function, fastmath={"reassoc", "contract"})
 
 
 def inlined(function: Function) -> Function:
     """Compile into each caller, for helpers so short that a call would cost more."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:
+        # Numba found no folder to write to. A shared temporary one would let others plant code.
+        return cast(Function, numba.njit(**options)(function))

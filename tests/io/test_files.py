@@ -1,9 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 
 import pytest
 
 from subnyq.errors import SubnyqError
 from subnyq.io import atomic_file, atomic_folder
+from subnyq.io.files import batch_lock
 
 NAMES = {"a", "b"}
 
@@ -70,6 +73,20 @@ def test_what_is_not_ours_is_never_overwritten(tmp_path):
     with pytest.raises(SubnyqError, match="is a file"):
         publish(tmp_path / "notes", a="new")
     assert contents(tmp_path) == {"notes": "mine"}
+
+
+def test_a_writer_that_waited_makes_the_folder_that_the_first_took_away(tmp_path):
+    folder, waiting = tmp_path / "deep" / "out", Event()
+
+    def second():
+        with batch_lock(folder, waiting.set):
+            publish(folder, a="new")
+
+    with ThreadPoolExecutor() as pool, batch_lock(folder, pytest.fail):
+        outcome = pool.submit(second)
+        assert waiting.wait(300)
+    outcome.result()
+    assert contents(folder) == {"a": "new"}
 
 
 def test_a_failure_while_exchanging_files_puts_the_old_ones_back(tmp_path, monkeypatch):

@@ -1,8 +1,11 @@
+import os
+
 import numpy as np
 import pytest
 
 from subnyq.errors import SubnyqError
 from subnyq.io import find_recordings, read, simulate_ecg, write_wfdb
+from subnyq.io.discovery import Skipped, survey
 
 ACC = "t (s),acc_x (g),acc_y (g),acc_z (g)"
 GYRO = "t (s),gyro_x (rad/s),gyro_y (rad/s),gyro_z (rad/s)"
@@ -81,6 +84,35 @@ def study(tmp_path):
 
 def test_a_folder_yields_each_recording_once_in_order(study):
     assert found(study) == ["a/phone", "b.hea", "c.snq", "empty.csv", "long.hea", "z.txt"]
+
+
+def test_all_that_is_no_part_of_a_recording_is_skipped_with_a_reason(study):
+    (study / "a" / "phone" / "meta").mkdir()
+    for name in ("a/phone/meta/device.csv", "a/phone/photo.jpg", "b.atr", "b.pdf", "lone.dat"):
+        (study / name).touch()
+    (study / "a" / "phone" / "settings.csv").write_text("name,value\nmode,fast\n")
+    (study / "renamed.hea").write_text("renamed 1 360 720\nsignals.bin 16\n")
+    (study / "signals.bin").touch()
+    (study / "latest").symlink_to("nowhere")
+    (study / "zz.txt").symlink_to("z.txt")
+    os.mkfifo(study / "pipe.csv")
+    skipped = [each for each in survey([study]) if isinstance(each, Skipped)]
+    assert {path.relative_to(study).as_posix(): reason for path, reason in skipped} == {
+        ".hidden.csv": "is hidden",
+        "a/loop": f"is the same as {study}",
+        "a/phone/photo.jpg": "is in no format that subnyq reads",
+        "b.pdf": "is in no format that subnyq reads",
+        "labels.csv": "holds words, not samples",
+        "latest": "is a broken link, or may not be opened",
+        "lone.dat": "has no WFDB header that names it",
+        "manifest.csv": "is a manifest",
+        "notes.txt": "holds words, not samples",
+        "out/b": "holds an earlier result",
+        "out/index.csv": "has the name of a batch's index",
+        "pipe.csv": "is a pipe, a socket or a device",
+        "x.png": "is in no format that subnyq reads",
+        "zz.txt": f"is the same as {study / 'z.txt'}",
+    }
 
 
 def test_files_named_by_a_wildcard_count_once_and_missing_ones_stay(study):

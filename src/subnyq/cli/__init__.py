@@ -1,5 +1,6 @@
 """The `subnyq` command: it parses, calls the public API and prints."""
 
+import io
 import sys
 
 from subnyq.errors import SubnyqError
@@ -8,6 +9,9 @@ INTERRUPTED = 130
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # for names that it can't encode
     try:
         sys.exit(_run())
     except KeyboardInterrupt:  # also while the imports below are under way

@@ -55,7 +55,9 @@ def demo(
 @app.command()
 def run(
     model: ModelName,
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")],
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help="Files or folders.", readable=False)
+    ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="Gets a folder an input.")
     ],
@@ -89,6 +91,8 @@ def run(
             unit=unit,
             progress=progress,
             on_item=printing.show_item,
+            on_skipped=printing.show_skipped,
+            on_wait=printing.note,
         )
     failed = sum(item.error is not None for item in items)
     if len(items) > 1:

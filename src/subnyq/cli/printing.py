@@ -16,8 +16,12 @@ from subnyq.formatting import clock, percent
 from subnyq.progress import Progress
 
 if TYPE_CHECKING:
+    from subnyq.io.discovery import Skipped
     from subnyq.runtime.batch import Item
     from subnyq.runtime.tables import Episodes
+
+PIPE_COLUMNS = 80
+MOST_SKIP_LINES = 20
 
 out = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -29,6 +33,10 @@ def say(text: str) -> None:
 
 def complain(message: str) -> None:
     errors.print(f"error: {message}", style="red", soft_wrap=True)
+
+
+def note(message: str) -> None:
+    errors.print(f"note: {message}", soft_wrap=True)
 
 
 def show_json(facts: Mapping[str, Any]) -> None:
@@ -64,7 +72,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         table.add_column(title, justify="right" if position else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(str, row))
-    out.print(table, width=None if out.is_terminal else 160, crop=False)
+    out.print(table, width=None if out.is_terminal else PIPE_COLUMNS, crop=False)
 
 
 def show_summary(
@@ -97,6 +105,22 @@ def show_item(item: "Item") -> None:
         show_summary(name, item.summary, item.folder, item.reused)
     else:
         complain(str(item.error))
+
+
+def show_skipped(skipped: Sequence["Skipped"], index: Path | None) -> None:
+    """Give a line to each file. If they are many and an index has them all, to each reason."""
+    if len(skipped) <= MOST_SKIP_LINES or index is None:
+        for path, reason in skipped:
+            say(f"skipped {path}: {reason}")
+        return
+    by_reason: dict[str, list[Path]] = {}
+    for path, reason in skipped:
+        by_reason.setdefault(reason, []).append(path)
+    commonest = sorted(by_reason, key=lambda reason: -len(by_reason[reason]))
+    for reason in commonest[:MOST_SKIP_LINES]:
+        first, *others = by_reason[reason]
+        say(f"skipped {first}{f' and {len(others):,} like it' if others else ''}: {reason}")
+    say(f"All {len(skipped):,} that were skipped are listed in {index}")
 
 
 def show_episodes(episodes: "Episodes") -> None:

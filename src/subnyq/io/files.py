@@ -1,17 +1,20 @@
-"""Outputs that appear whole or not at all."""
+"""Outputs that appear whole or not at all, and have one writer at a time."""
 
 import secrets
 import shutil
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, takewhile
 from os import PathLike, fsencode
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
 
-STAMP = ".subnyq.json"
+OWN_PREFIX = ".subnyq"
+"""Starts the name of every stamp, lock and scratch folder."""
+
+STAMP = f"{OWN_PREFIX}.json"
 """Marks a folder of results. The name sorts first, so it arrives first and leaves last."""
 
 
@@ -37,11 +40,9 @@ def atomic_folder(path: str | PathLike[str], names: Collection[str] = ()) -> Ite
     """
     target = Path(path)
     with _writing(target):
-        exists = target.exists()
-        if exists and not target.is_dir():
-            raise SubnyqError(f"{target}: is a file. Give a folder, or move the file away.")
+        _refuse_file(target)
         # Renaming works only within one file system, and `target` may be the root of its own.
-        with _scratch_folder(target if exists else target.parent, target.name) as scratch:
+        with _scratch_folder(target if target.exists() else target.parent, target.name) as scratch:
             yield scratch
             if target.exists():
                 with _scratch_folder(target, target.name) as old:
@@ -50,16 +51,73 @@ def atomic_folder(path: str | PathLike[str], names: Collection[str] = ()) -> Ite
                 scratch.rename(target)
 
 
+@contextmanager
+def batch_lock(folder: Path, on_wait: Callable[[], object]) -> Iterator[None]:
+    """Keep other batches out of `folder`. `on_wait` is called if one of them came first."""
+    with ExitStack() as stack:
+        with _writing(folder):
+            _refuse_file(folder)
+            stack.enter_context(_locked(folder / f"{OWN_PREFIX}.lock", on_wait))
+        yield
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Wait for other writers of the result in `folder`, and clear up after killed ones."""
+    with _writing(folder), ExitStack() as stack:
+        # The lock lies where `atomic_folder` puts its scratch folder.
+        if not folder.exists():
+            stack.enter_context(_locked(folder.parent / f"{_prefix(folder.name)}.lock"))
+        if folder.is_dir():  # It may have appeared while we waited.
+            stack.enter_context(_locked(folder / f"{OWN_PREFIX}.result.lock"))
+            for scratch in folder.glob(f"{_prefix(folder.name)}-*.partial"):
+                shutil.rmtree(scratch, ignore_errors=True)
+        yield
+
+
 def clear_leftovers(parent: Path, names: Collection[str]) -> None:
-    """Remove the scratch folders that a killed writer of these names left in `parent`."""
+    """Remove what killed writers of the results with these names left in `parent`."""
     prefixes = set(map(_prefix, names))
-    for scratch in parent.glob(".subnyq-*.partial"):
-        if scratch.name.rpartition("-")[0] in prefixes:
-            shutil.rmtree(scratch, ignore_errors=True)
+    for leftover in parent.glob(f"{OWN_PREFIX}-*"):
+        prefix = leftover.name[: len(_prefix(""))]
+        if prefix in prefixes:
+            # If the writer is alive, the lock times out.
+            with suppress(TimeoutError), _locked(parent / f"{prefix}.lock", timeout=0):
+                shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _prefix(name: str) -> str:
-    return f".subnyq-{zlib.crc32(fsencode(name)):08x}"
+    return f"{OWN_PREFIX}-{zlib.crc32(fsencode(name)):08x}"
+
+
+@contextmanager
+def _locked(
+    path: Path, on_wait: Callable[[], object] = lambda: None, timeout: float = -1
+) -> Iterator[None]:
+    """Hold the system's lock on `path`, which ends with its process however that dies."""
+    from filelock import FileLock  # Slow to import, and most commands need no lock.
+
+    lock = FileLock(path)
+    with _tidying(path.parent):
+        while not lock.is_locked:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):  # A holder that wrote nothing took the folder away.
+                try:
+                    lock.acquire(timeout=0)
+                except TimeoutError:
+                    on_wait()
+                    lock.acquire(timeout=timeout)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()  # Before the release, so that no one else holds this file.
+            lock.release()
+
+
+def _refuse_file(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise SubnyqError(f"{folder}: is a file. Give a folder, or move the file away.")
 
 
 def _exchange(target: Path, new: Path, old: Path, names: Collection[str]) -> None:
@@ -90,14 +148,22 @@ def _exchange(target: Path, new: Path, old: Path, names: Collection[str]) -> Non
 
 @contextmanager
 def _scratch_folder(parent: Path, name: str) -> Iterator[Path]:
-    """A hidden folder in `parent`. Parents made for its sake go again if nothing came of it."""
-    made = list(takewhile(lambda folder: not folder.exists(), chain([parent], parent.parents)))
     scratch = parent / f"{_prefix(name)}-{secrets.token_hex(6)}.partial"
-    scratch.mkdir(parents=True)
+    with _tidying(parent):
+        scratch.mkdir(parents=True)
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _tidying(parent: Path) -> Iterator[None]:
+    """Remove `parent` and its parents again if the block made them, and left them empty."""
+    made = list(takewhile(lambda folder: not folder.exists(), chain([parent], parent.parents)))
     try:
-        yield scratch
+        yield
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
         with suppress(OSError):
             for folder in made:
                 folder.rmdir()

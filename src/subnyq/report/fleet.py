@@ -1,27 +1,22 @@
 """`subnyq run` in Python: a folder of results for each input, and an index that ranks them."""
 
-import csv
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
 
 from subnyq.errors import SubnyqError
-from subnyq.io import atomic_file, find_recordings
+from subnyq.io import triage
 from subnyq.io.channels import ChannelChoice
-from subnyq.io.spans import AF, UNREADABLE
+from subnyq.io.discovery import Skipped, survey
+from subnyq.io.files import batch_lock
 from subnyq.progress import Progress, no_progress
-from subnyq.report.pages import GENERATOR, write_page
+from subnyq.report.index import check_index_is_ours, write_index
 from subnyq.report.recording import write_report
 from subnyq.runtime.batch import Item, Plan, run_batch
 from subnyq.runtime.edf import write_edf_stretches
 from subnyq.runtime.gateway import Reconstruct
 from subnyq.runtime.model import Model, load
 from subnyq.runtime.pipeline import LevelName
-from subnyq.runtime.result import as_text
-
-COLUMNS = ("input", "folder", "verdict", "flagged_s", "unreadable_s", "duration_s", "error")
-SIGNATURES = {"index.csv": ",".join(COLUMNS), "index.html": GENERATOR}
+from subnyq.runtime.workers import ClusterError
 
 
 def run(
@@ -40,80 +35,79 @@ def run(
     unit: str | None = None,
     progress: Progress = no_progress,
     on_item: Callable[[Item], object] = lambda item: None,
+    on_skipped: Callable[[Sequence[Skipped], Path | None], object] = lambda skipped, index: None,
+    on_wait: Callable[[str], object] = lambda reason: None,
 ) -> list[Item]:
     """Run files and folders into `folder`. Return each input's summary or error, in order.
 
     Results that an earlier run made from the same input, model and options are kept. With more
-    than one input, `index.csv` and `index.html` rank them by flagged time.
+    than one input, `index.csv` and `index.html` rank them by flagged time. `on_skipped` gets the
+    files that were no recordings, and the index that lists them. `on_wait` is told why nothing
+    is happening: another run has the folder, or the cluster has no workers.
     """
     model = model if isinstance(model, Model) else load(model)
     named = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
-    paths, folder = list(find_recordings(named)), Path(folder)
-    if not paths:
-        raise SubnyqError(f"{', '.join(map(str, named[:3]))}: holds no recording or stream")
+    folder = Path(folder)
     if jobs < 1:
         raise SubnyqError(f"--jobs is {jobs}; give 1 or more")
     if edf and not model.recipe.decoder:
         raise SubnyqError(f"--edf: {model.recipe.name} reconstructs nothing; leave the option out")
-    is_batch = len(paths) > 1 or (named[0].is_dir() and paths != named)
-    if is_batch:
-        _check_index_is_ours(folder)
     writers = (write_report,) * report + (write_edf_stretches,) * edf
     plan = Plan(
         model, level, reconstruct, {"channel": channel, "rate": rate, "unit": unit}, writers
     )
-    done = {}
-    for item in run_batch(plan, paths, folder, jobs=jobs, scheduler=scheduler, progress=progress):
-        done[item.path] = item
-        on_item(item)
-    items = [done[path] for path in paths]
-    if is_batch:
-        _write_index(model, items, folder, "report.html" if report else "summary.json")
-    return items
+    with batch_lock(folder, lambda: on_wait(f"waiting for another run into {folder} to end")):
+        paths, skipped = _find(named, folder)
+        is_batch = len(paths) > 1 or (paths != named and named[0].is_dir())
+        if is_batch:
+            check_index_is_ours(folder)
+        items = {path: Item(path, folder, error=f"{path}: was not finished") for path in paths}
+
+        def finish() -> None:
+            if is_batch:
+                target = "report.html" if report else "summary.json"
+                write_index(model, list(items.values()), skipped, folder, target)
+            on_skipped(skipped, folder / "index.html" if is_batch else None)
+
+        try:
+            for item in run_batch(
+                plan,
+                paths,
+                folder,
+                jobs=jobs,
+                scheduler=scheduler,
+                progress=progress,
+                on_wait=on_wait,
+            ):
+                items[item.path] = item
+                on_item(item)
+        except ClusterError as error:
+            finished = sum(item.summary is not None for item in items.values())
+            if not (is_batch and finished):
+                raise
+            finish()
+            raise ClusterError(
+                f"{error}\n{folder / 'index.html'} lists the {finished:,} of {len(paths):,} "
+                "recordings that finished; the same command does the rest"
+            ) from error
+        finish()
+    return list(items.values())
 
 
-def _check_index_is_ours(folder: Path) -> None:
-    for name, signature in SIGNATURES.items():
-        if (folder / name).exists():
-            with (folder / name).open("rb") as file:
-                if signature.encode() not in file.read(300):
-                    raise SubnyqError(
-                        f"{folder / name}: is in the way and is not subnyq's; choose another folder"
-                    )
-
-
-def _write_index(model: Model, items: Sequence[Item], folder: Path, target: str) -> None:
-    flagged = model.recipe.labels.flagged
-    results: list[dict[str, Any]] = [
-        {
-            "input": str(item.path),
-            "folder": item.folder.name,
-            "verdict": summary["verdict"],
-            "flagged_s": round(sum(summary["seconds_by_label"][label] for label in flagged), 6),
-            "unreadable_s": summary["seconds_by_label"][UNREADABLE],
-            "duration_s": summary["duration_s"],
-        }
-        for item in items
-        if (summary := item.summary)
-    ]
-    results.sort(key=lambda row: -row["flagged_s"])
-    failures = [{"input": str(item.path), "error": item.error} for item in items if item.error]
-    with (
-        atomic_file(folder / "index.csv") as scratch,
-        scratch.open("w", newline="", encoding="utf-8", errors="replace") as file,
-    ):
-        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
-        writer.writeheader()
-        for row in (*results, *failures):
-            writer.writerow({key: as_text(str(value)) for key, value in row.items()})
-    with atomic_file(folder / "index.html") as scratch:
-        write_page(
-            scratch,
-            "index.html",
-            model=model.recipe.name,
-            flagged=flagged,
-            is_ecg=AF in model.labels,
-            results=results,
-            failures=failures,
-            link=lambda name: f"./{quote(name, errors='surrogateescape')}/{target}",
+def _find(named: Sequence[Path], output: Path) -> tuple[list[Path], list[Skipped]]:
+    found = list(survey(named))
+    paths = [each for each in found if isinstance(each, Path)]
+    skipped = [each for each in found if isinstance(each, Skipped)]
+    if not paths:
+        reasons = "; ".join(f"{path} {reason}" for path, reason in skipped[:3])
+        more = f"; and {len(skipped) - 3:,} more" if len(skipped) > 3 else ""
+        raise SubnyqError(
+            f"{', '.join(map(str, named[:3]))}: holds no recording or stream; "
+            f"give WFDB, EDF, NumPy, CSV or .snq files\n{reasons}{more}".rstrip()
         )
+    return paths, [each for each in skipped if not _is_output(each, output)]
+
+
+def _is_output(skipped: Skipped, output: Path) -> bool:
+    """A run's own results are no news, though they lie among its inputs."""
+    return skipped.reason in (triage.RESULT, triage.INDEX) and skipped.path.parent.samefile(output)

@@ -3,26 +3,28 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
+from os.path import isdir, realpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from subnyq.errors import SubnyqError
-from subnyq.io import read
+from subnyq.io import Recording, read
 from subnyq.io.files import clear_leftovers
 from subnyq.io.stream import is_stream
 from subnyq.io.text_reader import stem
+from subnyq.io.triage import INDEX_FILES
 from subnyq.progress import Progress, no_progress
 from subnyq.runtime.folder import Origin, is_current, read_stamp
 from subnyq.runtime.gateway import Reconstruct
 from subnyq.runtime.model import Card, Model, Writer
 from subnyq.runtime.pipeline import LevelName
-from subnyq.runtime.workers import share_out
+from subnyq.runtime.workers import ClusterError, share_out
 
-RESERVED = ("index.csv", "index.html")
 LARGEST_TASK = 64  # inputs
 
 
@@ -62,8 +64,12 @@ def run_batch(
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress = no_progress,
+    on_wait: Callable[[str], object] = lambda reason: None,
 ) -> Iterator[Item]:
-    """Yield each input's outcome as it comes. One bad input never stops the rest."""
+    """Yield each input's outcome as it comes. One bad input never stops the rest.
+
+    The caller holds the folder's `batch_lock`.
+    """
     plan.model.controller(plan.level)  # fail once, and early
     items, identity = _place(inputs, folder), plan.identity()
     clear_leftovers(folder, {item.folder.name for item in items})
@@ -76,10 +82,22 @@ def run_batch(
         model = plan.model  # its card is most of the time that pickling takes
         light = replace(plan, model=Model(model.recipe, model.classes, model.weights, Card()))
         work = partial(_run_some, light, identity, Path.cwd())
-        outcomes = share_out(work, items, size, _crashed, jobs=jobs, scheduler=scheduler)
-    for done, item in enumerate(outcomes, 1):
-        progress("Recordings", done / len(items))
-        yield item
+        outcomes = share_out(
+            work, items, size, _crashed, jobs=jobs, scheduler=scheduler, on_wait=on_wait
+        )
+    pending = {item.path: item for item in items}
+    try:
+        for item in outcomes:
+            del pending[item.path]
+            progress("Recordings", 1 - len(pending) / len(items))
+            yield item
+    except ClusterError:
+        # A worker reports only at the end of a task, and may have finished a part of it.
+        for item in pending.values():
+            with suppress(SubnyqError, OSError):
+                if item.folder.is_dir() and is_current(item.folder, _open(plan, identity, item)[1]):
+                    yield _reused(item)
+        raise
 
 
 def _place(inputs: Sequence[Path], folder: Path) -> list[Item]:
@@ -87,14 +105,18 @@ def _place(inputs: Sequence[Path], folder: Path) -> list[Item]:
     earlier = sorted(folder.iterdir()) if folder.is_dir() else []
     owners = {each.name: read_stamp(each)[0].source for each in earlier}
     own = {source: name for name, source in owners.items() if source}
-    taken = {name.casefold() for name in (*RESERVED, *own.values())}
-    # A result never goes into a folder that is itself an input.
-    taken |= {path.name.casefold() for path in inputs if path.is_dir() and path.name in owners}
+    # A result takes the place of no file, and goes into no folder that is or holds an input.
+    homes = {_real(home) for home in {path.parent for path in inputs}}
+    holders = {*homes, *(above for home in homes for above in home.parents)}
+    others = [each for each in earlier if not owners[each.name]]
+    holders |= set(map(_real, inputs)) if others else set()
+    in_use = [each.name for each in others if _real(each) in holders or not _is_folder(each)]
+    taken = {name.casefold() for name in (*INDEX_FILES, *own.values(), *in_use)}
     copies: Counter[str] = Counter()
     items = []
     for path in inputs:
-        name = own.get(_source(path))
-        base = path.resolve().name if path.is_dir() else stem(path)
+        name = own.get(_source(path)) if own else None
+        base = _real(path).name if _is_folder(path) else stem(path)
         while name is None:
             copies[base] += 1
             candidate = base if copies[base] == 1 else f"{base}-{copies[base]}"
@@ -126,19 +148,11 @@ def _run_some(plan: Plan, identity: str, home: Path, items: Sequence[Item]) -> l
 def _run_one(plan: Plan, identity: str, item: Item, progress: Progress = no_progress) -> Item:
     path, folder = item.path, item.folder
     try:
-        recording = None if is_stream(path) else read(path, **plan.reading)
-        stats = [file.stat() for file in (recording.files if recording else [path])]
-        state = _hash(
-            identity, [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
-        )
-        origin = Origin(_source(path), state)
+        source, origin = _open(plan, identity, item)
         if is_current(folder, origin):
-            summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
-            return item._replace(summary=summary, reused=True)
-        if folder.is_dir():
-            clear_leftovers(folder, {folder.name})
+            return _reused(item)
         result = plan.model.run(
-            recording or path,
+            source,
             level=plan.level,
             reconstruct=plan.reconstruct,
             folder=folder,
@@ -156,12 +170,35 @@ def _run_one(plan: Plan, identity: str, item: Item, progress: Progress = no_prog
         return item._replace(error=f"{path}: subnyq failed on this input with {error!r}")
 
 
+def _open(plan: Plan, identity: str, item: Item) -> tuple[Recording | Path, Origin]:
+    path = item.path
+    if path.is_symlink() and not path.exists():
+        raise SubnyqError(f"{path}: links to {path.readlink()}, which is missing; mend the link")
+    recording = None if is_stream(path) else read(path, **plan.reading)
+    stats = [file.stat() for file in (recording.files if recording else [path])]
+    state = _hash(identity, [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
+    return recording or path, Origin(_source(path), state)
+
+
+def _reused(item: Item) -> Item:
+    summary = json.loads((item.folder / "summary.json").read_text(encoding="utf-8"))
+    return item._replace(summary=summary, reused=True)
+
+
 def _crashed(item: Item) -> Item:
     return item._replace(error=f"{item.path}: its worker died; try it alone, with more memory")
 
 
 def _source(path: Path) -> str:
-    return _hash(str(path.resolve()))
+    return _hash(realpath(path))
+
+
+def _real(path: Path) -> Path:
+    return Path(realpath(path))  # `resolve` raises at a loop of links
+
+
+def _is_folder(path: Path) -> bool:
+    return isdir(path)  # noqa: PTH112 (`is_dir` raises where permission is denied)
 
 
 def _hash(*parts: object) -> str:

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from subnyq.io.files import STAMP, atomic_folder
+from subnyq.io.files import STAMP, atomic_folder, sole_writer
 
 
 class Origin(NamedTuple):
@@ -40,12 +40,13 @@ def is_current(folder: Path, origin: Origin) -> bool:
 @contextmanager
 def result_folder(folder: Path, origin: Origin) -> Iterator[Path]:
     """Yield a scratch folder that replaces an earlier result, and nothing else."""
-    earlier = read_stamp(folder)[1]
-    with atomic_folder(folder, {STAMP, *earlier}) as scratch:
-        yield scratch
-        _keep_edits(folder, earlier)
-        sizes = {path.name: path.stat().st_size for path in sorted(scratch.iterdir())}
-        (scratch / STAMP).write_text(json.dumps({**origin._asdict(), "files": sizes}))
+    with sole_writer(folder):
+        earlier = read_stamp(folder)[1]
+        with atomic_folder(folder, {STAMP, *earlier}) as scratch:
+            yield scratch
+            _keep_edits(folder, earlier)
+            sizes = {path.name: path.stat().st_size for path in sorted(scratch.iterdir())}
+            (scratch / STAMP).write_text(json.dumps({**origin._asdict(), "files": sizes}))
 
 
 def _keep_edits(folder: Path, sizes: dict[str, int]) -> None:

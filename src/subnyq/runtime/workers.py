@@ -3,11 +3,12 @@
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
-from typing import TypeVar
+from queue import Empty, SimpleQueue
+from typing import NamedTuple, TypeVar
 
 from subnyq.errors import SubnyqError
 
@@ -15,9 +16,19 @@ Thing = TypeVar("Thing")
 
 THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
 CONNECT_S = 10
+ANSWER_S = 60  # for a scheduler that is connected
+PATIENCE_S = 60  # for a worker to join
+QUIET_S = 2  # without a result, before the cluster is checked
 
-Pool = tuple[Executor, type[Exception]]
-"""An executor, and the error with which it says that a worker died."""
+
+class ClusterError(SubnyqError):
+    """The cluster can do no more work."""
+
+
+class Pool(NamedTuple):
+    executor: Executor
+    death: type[Exception]  # the error with which it says that a worker died
+    check: Callable[[], None] = lambda: None  # raises if no result can come any more
 
 
 def share_out(
@@ -28,25 +39,26 @@ def share_out(
     *,
     jobs: int,
     scheduler: str | None,
+    on_wait: Callable[[str], object] = lambda reason: None,
 ) -> Iterator[Thing]:
     """Yield what `work` makes of `things`, `size` at a time.
 
     When a worker dies, the unfinished things are tried again in ever smaller groups, so that
     only a thing that kills a worker all alone is given up as `crashed`.
     """
-    pool: Callable[[], AbstractContextManager[Pool]]
-    pool = partial(_cluster, scheduler) if scheduler else partial(_processes, jobs)
+    start: Callable[[], AbstractContextManager[Pool]]
+    start = partial(_cluster, scheduler, on_wait) if scheduler else partial(_processes, jobs)
     groups = [things]
     while groups:
         group = groups.pop()
         lost: list[Thing] = []
-        with pool() as (executor, death):
+        with start() as pool:
             tasks = [group[at : at + size] for at in range(0, len(group), size)]
-            futures = {executor.submit(work, task): task for task in tasks}
-            for future in as_completed(futures):
+            futures = {pool.executor.submit(work, task): task for task in tasks}
+            for future in _as_completed(futures, pool.check):
                 try:
                     yield from future.result()
-                except death:
+                except pool.death:
                     lost += futures[future]
         if len(group) == 1:
             yield from map(crashed, lost)
@@ -54,12 +66,28 @@ def share_out(
             groups += filter(None, (lost[len(lost) // 2 :], lost[: len(lost) // 2]))
 
 
+def _as_completed(
+    futures: Collection[Future[Thing]], check: Callable[[], None]
+) -> Iterator[Future[Thing]]:
+    """Yield futures as they end, and call `check` whenever none has for a while."""
+    ended: SimpleQueue[Future[Thing]] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(ended.put)
+    left = len(futures)
+    while left:
+        try:
+            yield ended.get(timeout=QUIET_S)
+            left -= 1
+        except Empty:
+            check()
+
+
 @contextmanager
 def _processes(jobs: int) -> Iterator[Pool]:
     context = multiprocessing.get_context("spawn")
     executor = ProcessPoolExecutor(jobs, context, _start_worker)
     try:
-        yield executor, BrokenExecutor
+        yield Pool(executor, BrokenExecutor)
     finally:
         executor.shutdown(cancel_futures=True)
 
@@ -78,7 +106,7 @@ def _die_with_parent() -> None:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Pool]:
+def _cluster(address: str, on_wait: Callable[[str], object]) -> Iterator[Pool]:
     try:
         from distributed import Client, KilledWorker
     except ModuleNotFoundError as error:
@@ -89,13 +117,31 @@ def _cluster(address: str) -> Iterator[Pool]:
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SubnyqError(
-            f"{address}: no Dask scheduler answers there; start one with `dask scheduler`"
+            f"{address}: no Dask scheduler answers there; "
+            "start one with `dask scheduler --host HOST`"
         ) from error
-    with client:
+
+    def check() -> None:
+        if client.nthreads(callback_timeout=ANSWER_S):
+            return
+        on_wait(f"{address} has no workers; waiting {PATIENCE_S} s for one")
         try:
-            client.wait_for_workers(1, timeout=6 * CONNECT_S)
+            client.wait_for_workers(1, timeout=PATIENCE_S)
         except TimeoutError as error:
-            raise SubnyqError(
+            raise ClusterError(
                 f"{address}: the cluster has no workers; start some with `dask worker {address}`"
             ) from error
-        yield client.get_executor(pure=False), KilledWorker
+
+    try:
+        check()
+        yield Pool(client.get_executor(pure=False), KilledWorker, check)
+    except Exception as error:
+        # A client that has lost its scheduler raises errors of many kinds.
+        if isinstance(error, CancelledError | OSError) or client.status != "running":
+            raise ClusterError(
+                f"{address}: the Dask scheduler stopped answering; start it again"
+            ) from error
+        raise
+    finally:
+        with suppress(TimeoutError):
+            client.close(timeout=CONNECT_S)

@@ -1,0 +1,72 @@
+"""A batch's index: its results ranked by flagged time, its failures, and what it skipped."""
+
+import csv
+from collections.abc import Sequence
+from os import fsencode
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from subnyq.errors import SubnyqError
+from subnyq.io import atomic_file
+from subnyq.io.discovery import Skipped
+from subnyq.io.spans import AF, UNREADABLE
+from subnyq.report.pages import GENERATOR, write_page
+from subnyq.runtime.batch import Item
+from subnyq.runtime.model import Model
+from subnyq.runtime.result import as_text
+
+HEADING = "input,folder,verdict,flagged_s,unreadable_s,duration_s,error"  # of every release
+COLUMNS = (*HEADING.split(","), "skipped")
+SIGNATURES = {"index.csv": HEADING, "index.html": GENERATOR}
+
+
+def check_index_is_ours(folder: Path) -> None:
+    for name, signature in SIGNATURES.items():
+        if (folder / name).exists():
+            with (folder / name).open("rb") as file:
+                if signature.encode() not in file.read(300):
+                    raise SubnyqError(
+                        f"{folder / name}: is in the way and is not subnyq's; choose another folder"
+                    )
+
+
+def write_index(
+    model: Model, items: Sequence[Item], skipped: Sequence[Skipped], folder: Path, target: str
+) -> None:
+    flagged = model.recipe.labels.flagged
+    results: list[dict[str, Any]] = [
+        {
+            "input": str(item.path),
+            "folder": item.folder.name,
+            "verdict": summary["verdict"],
+            "flagged_s": round(sum(summary["seconds_by_label"][label] for label in flagged), 6),
+            "unreadable_s": summary["seconds_by_label"][UNREADABLE],
+            "duration_s": summary["duration_s"],
+        }
+        for item in items
+        if (summary := item.summary)
+    ]
+    results.sort(key=lambda row: -row["flagged_s"])
+    failures = [{"input": str(item.path), "error": item.error} for item in items if item.error]
+    skips = [{"input": str(path), "skipped": reason} for path, reason in skipped]
+    with (
+        atomic_file(folder / "index.csv") as scratch,
+        scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        for row in (*results, *failures, *skips):
+            writer.writerow({key: as_text(str(value)) for key, value in row.items()})
+    with atomic_file(folder / "index.html") as scratch:
+        write_page(
+            scratch,
+            "index.html",
+            model=model.recipe.name,
+            flagged=flagged,
+            is_ecg=AF in model.labels,
+            results=results,
+            failures=failures,
+            skips=skips,
+            link=lambda name: f"./{quote(fsencode(name))}/{target}",
+        )
