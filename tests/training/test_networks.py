@@ -12,7 +12,9 @@ pytest.importorskip("torch", reason="training networks needs the train extra")
 
 SMALL = {
     "classifier.width": 24,
-    "classifier.updates": 200,
+    # Rounding differs between processors and acts like another seed. After 200 updates the
+    # accuracy still depends on it.
+    "classifier.updates": 600,
     "classifier.learning_rate": 0.01,
     "decoder.width": 16,
     "decoder.updates": 100,

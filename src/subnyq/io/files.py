@@ -64,14 +64,20 @@ def batch_lock(folder: Path, on_wait: Callable[[], object]) -> Iterator[None]:
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Wait for other writers of the result in `folder`, and clear up after killed ones."""
+    prefix = _prefix(folder.name)
     with _writing(folder), ExitStack() as stack:
+
+        def take(lock: Path) -> None:
+            was_left = lock.exists()  # Only then is it worth searching thousands of results.
+            stack.enter_context(_locked(lock))
+            for scratch in lock.parent.glob(f"{prefix}-*.partial") if was_left else ():
+                shutil.rmtree(scratch, ignore_errors=True)
+
         # The lock lies where `atomic_folder` puts its scratch folder.
         if not folder.exists():
-            stack.enter_context(_locked(folder.parent / f"{_prefix(folder.name)}.lock"))
+            take(folder.parent / f"{prefix}.lock")
         if folder.is_dir():  # It may have appeared while we waited.
-            stack.enter_context(_locked(folder / f"{OWN_PREFIX}.result.lock"))
-            for scratch in folder.glob(f"{_prefix(folder.name)}-*.partial"):
-                shutil.rmtree(scratch, ignore_errors=True)
+            take(folder / f"{OWN_PREFIX}.result.lock")
         yield
 
 
