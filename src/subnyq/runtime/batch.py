@@ -50,7 +50,7 @@ class Plan:
 
     def identity(self) -> str:
         writers = [writer.__name__ for writer in self.writers]
-        model = self.model.key, self.model.recipe.model_dump_json()
+        model = type(self.model).__name__, self.model.key, self.model.recipe.model_dump_json()
         return _hash(
             version("subnyq"), model, str(self.level), self.reconstruct, self.reading, writers
         )
@@ -79,8 +79,8 @@ def run_batch(
         outcomes = (_run_one(plan, identity, item, within) for item in items)
     else:
         size = max(1, min(LARGEST_TASK, len(items) // (16 * jobs)))
-        model = plan.model  # its card is most of the time that pickling takes
-        light = replace(plan, model=Model(model.recipe, model.classes, model.weights, Card()))
+        # The card is most of the time that pickling takes.
+        light = replace(plan, model=plan.model.replaced(card=Card()))
         work = partial(_run_some, light, identity, Path.cwd())
         outcomes = share_out(
             work, items, size, _crashed, jobs=jobs, scheduler=scheduler, on_wait=on_wait
