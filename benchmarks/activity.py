@@ -12,7 +12,7 @@ from subnyq.evaluation.cases import gather, open_all
 from subnyq.evaluation.evaluate import score
 from subnyq.io import Span
 from subnyq.progress import no_progress
-from subnyq.runtime.model import Model
+from subnyq.results.model import Model
 from subnyq.training import entropy
 from subnyq.training.train import Corpus
 

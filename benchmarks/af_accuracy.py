@@ -11,7 +11,7 @@ from timing import print_row
 import subnyq
 from subnyq.evaluation.cases import gather, open_all
 from subnyq.evaluation.evaluate import score
-from subnyq.runtime.feed import connect
+from subnyq.pipeline.feed import connect
 
 RATE_HZ = 256
 NOISE_DB = 6

@@ -11,11 +11,11 @@ import torch
 from timing import print_row
 
 from subnyq.io import open_data
-from subnyq.stages.decoders.residual import EARLY_REACH, LATE_REACH
-from subnyq.stages.measurements import STEPS, quantise
+from subnyq.methods.residual.decoder import EARLY_REACH, LATE_REACH
+from subnyq.pipeline.measurements import STEPS, quantise
 from subnyq.training.networks import descend, tensor
-from subnyq.training.residual_network import ResidualNetwork
-from subnyq.training.warp import stretch
+from subnyq.methods.residual.network import ResidualNetwork
+from subnyq.training.augment.time_warp import stretch
 
 HELD_OUT = {"100", "101", "102", "107", "109", "111", "115", "117", "118", "119"}
 VALIDATION = {"105", "116", "122", "212", "220", "233"}

@@ -10,8 +10,8 @@ import subnyq
 from subnyq.evaluation.cases import gather, open_all
 from subnyq.evaluation.evaluate import score
 from subnyq.export.vectors import activity_script, classifier_script, node_script
-from subnyq.runtime.feed import connect
-from subnyq.stages.measurements import to_counts
+from subnyq.pipeline.feed import connect
+from subnyq.pipeline.measurements import to_counts
 
 NODE = "node_push", "node_receive", "node_finish"
 EMULATED_WINDOWS = 300

@@ -21,7 +21,7 @@ from subnyq.evaluation.cases import NO_LABEL, Timeline, gather, open_all
 from subnyq.evaluation.evaluate import score
 from subnyq.export import toolchain
 from subnyq.export.vectors import activity_script
-from subnyq.runtime.feed import connect
+from subnyq.pipeline.feed import connect
 
 FPU = "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"
 FORESTS = (10, 8), (20, 10), (100, None)  # trees and depth

@@ -13,7 +13,7 @@ import subnyq
 from subnyq.evaluation.cases import gather, open_all
 from subnyq.evaluation.evaluate import score
 from subnyq.evaluation.splits import hold_out
-from subnyq.stages.device import Duty
+from subnyq.pipeline.device import Duty
 from subnyq.training.tracks import labelled_windows, load_tracks
 
 HERE = Path(__file__).resolve().parent

@@ -18,8 +18,8 @@ from subnyq.columns import runs
 from subnyq.evaluation.cases import NO_LABEL, Case, Timeline, gather, open_all
 from subnyq.evaluation.metrics import confusion, label_scores
 from subnyq.evaluation.splits import hold_out
-from subnyq.io.frames import OVERHEAD
-from subnyq.runtime.tables import Episodes
+from subnyq.link.frames import OVERHEAD
+from subnyq.pipeline.tables import Episodes
 
 MODEL = subnyq.load("ecg-af")
 LABELS = MODEL.labels

@@ -14,7 +14,7 @@ from timing import print_row
 import subnyq
 from subnyq.evaluation.cases import gather, open_all
 from subnyq.evaluation.metrics import prd
-from subnyq.io.frames import OVERHEAD
+from subnyq.link.frames import OVERHEAD
 
 MODEL = subnyq.load("ecg-af")
 EXCERPT_S = {"train": 60, "test": 300}

@@ -14,9 +14,9 @@ from subnyq.evaluation.cases import Timeline, gather, open_all
 from subnyq.evaluation.metrics import prd
 from subnyq.io import Span
 from subnyq.progress import no_progress
-from subnyq.runtime.model import Card, Model
-from subnyq.runtime.pipeline import Pipeline
-from subnyq.runtime.recipe import read_recipe
+from subnyq.results.model import Card, Model
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.recipe import read_recipe
 from subnyq.training.job import Job
 from subnyq.training.tracks import Track, labelled_windows, load_tracks
 from subnyq.training.train import find_trainers

@@ -8,7 +8,7 @@ import numpy as np
 import subnyq
 from subnyq.evaluation.cases import NO_LABEL, gather
 from subnyq.io import open_data
-from subnyq.stages.controllers.entropy import normalised_entropy
+from subnyq.methods.entropy.controller import normalised_entropy
 from subnyq.training.tracks import load_tracks, tile
 
 FEW_PEOPLE = {"train": 4, "test": 1}

@@ -9,7 +9,7 @@ from papers.tscar.data import Sensed
 from papers.tscar.methods import dictionary_decoder
 from subnyq.evaluation.cases import gather, open_all
 from subnyq.evaluation.evaluate import score
-from subnyq.runtime.model import Card, Model
+from subnyq.results.model import Card, Model
 
 AT_RANDOM, BY_SUBJECT = "at random", "by subject"
 STEPS = 0, 5, 10, 15, 20, 25, 30, 40, 50, 60, 80, 100

@@ -1,5 +1,6 @@
 """Compressed sensing for wearables: sense less, decide early, reconstruct only what matters."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -12,9 +13,9 @@ if TYPE_CHECKING:
     from subnyq.report.demo import demo
     from subnyq.report.fleet import run
     from subnyq.report.scores import report_scores
-    from subnyq.runtime.info import info
-    from subnyq.runtime.model import Model, load
-    from subnyq.runtime.result import Result
+    from subnyq.results.info import info
+    from subnyq.results.model import Model, load
+    from subnyq.results.result import Result
     from subnyq.training.train import train
 
 __all__ = [
@@ -35,14 +36,17 @@ __all__ = [
     "train",
 ]
 
+# Or ONNX Runtime reports its use, and complains if it can't keep an identifier in the home.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 _HOMES = {
-    "Model": "runtime.model",
+    "Model": "results.model",
     "Recording": "io",
-    "Result": "runtime.result",
+    "Result": "results.result",
     "demo": "report.demo",
     "evaluate": "evaluation.evaluate",
-    "info": "runtime.info",
-    "load": "runtime.model",
+    "info": "results.info",
+    "load": "results.model",
     "read": "io",
     "report_scores": "report.scores",
     "run": "report.fleet",

@@ -1,7 +1,7 @@
 """Tables kept as one array a column."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,24 +9,38 @@ from subnyq.arrays import Flags, Indices
 
 
 class Columns:
-    """Base of dataclasses whose fields are arrays with one row a window."""
+    """A table whose attributes are arrays of one length. Dataclasses declare the usual ones."""
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, np.ndarray]) -> Self:
+        table = object.__new__(cls)
+        vars(table).update(columns)
+        return table
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"the table has no column {name}; it has {', '.join(vars(self))}")
 
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
 
     def __getitem__(self, rows: slice | Indices | Flags) -> Self:
-        return type(self)(*[column[rows] for column in vars(self).values()])
+        return self.from_columns({name: column[rows] for name, column in vars(self).items()})
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self)} rows of {', '.join(vars(self))}>"
 
     @classmethod
     def join(cls, tables: Sequence[Self]) -> Self:
-        columns = zip(*[vars(table).values() for table in tables], strict=True)
-        return cls(*map(np.concatenate, columns))
+        filled = [vars(table) for table in tables if len(table)] or [vars(tables[0])]
+        return cls.from_columns(
+            {name: np.concatenate([table[name] for table in filled]) for name in filled[0]}
+        )
 
 
 def runs(*columns: np.ndarray) -> tuple[Indices, Indices]:
     """Return the starts and stops of the stretches over which no column changes."""
     edges = np.zeros(len(columns[0]) + 1, bool)
-    edges[[0, -1]] = True
+    edges[0] = edges[-1] = True
     for column in columns:
         edges[1:-1] |= column[1:] != column[:-1]
     positions = np.flatnonzero(edges)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from subnyq.evaluation.cases import NO_LABEL, Timeline
+from subnyq.evaluation.cases import NO_LABEL, Truth
 from subnyq.evaluation.metrics import count_episodes, episode_scores, label_scores, prd
 from subnyq.io import Span
 
@@ -51,5 +51,5 @@ def test_episodes_match_on_any_overlap_however_short_and_not_by_touching():
     ("cover", "expected"), [(0.5, [0, 1, 1, NO_LABEL]), (1, [0, NO_LABEL, 1, NO_LABEL])]
 )
 def test_a_window_takes_the_label_that_covers_enough_of_it(cover, expected):
-    timeline = Timeline([Span(0, 1.3, "a"), Span(1.3, 3.2, "b")], ["a", "b"])
+    timeline = Truth([Span(0, 1.3, "a"), Span(1.3, 3.2, "b")], ["a", "b"])
     assert timeline.over(np.arange(4.0), np.arange(1.0, 5), cover).tolist() == expected

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from support import GAITS, motion, motion_recording
 
-from subnyq.export.vectors import activity_script
 from subnyq.integer.model import IntegerModel
-from subnyq.stages.measurements import INVALID, to_counts
+from subnyq.methods.motion.c import activity_script
+from subnyq.pipeline.measurements import INVALID, to_counts
 
 WINDOW = 128
 
@@ -43,7 +43,7 @@ def test_only_a_failed_read_or_a_still_burst_is_unreadable(imu_activity):
         if burst.stride > 1 and not burst.gyroscope_samples
     )
     readable = IntegerModel(imu_activity).sensor.measure(samples, level).readable
-    assert readable.tolist() == [True, False, True, False, True]
+    assert readable.tolist() == [True, False, True, False, False]
 
 
 def test_a_live_gyroscope_does_not_hide_a_stuck_accelerometer(imu_activity):

@@ -7,13 +7,13 @@ from support import AF_S, assert_same_windows, ecg, recording
 
 from subnyq.export import toolchain
 from subnyq.export.c import Library
-from subnyq.export.vectors import classifier_script, node_script
 from subnyq.integer.model import IntegerModel
 from subnyq.integer.samples import UNIT_GAIN
-from subnyq.io.frames import Frame, FrameReader, FrameWriter, Kind
-from subnyq.runtime.model import Model
-from subnyq.runtime.monitor import Monitor
-from subnyq.stages.measurements import FULL_SCALE, INVALID
+from subnyq.integer.scripts import node_script
+from subnyq.link.frames import Frame, FrameReader, FrameWriter, Kind
+from subnyq.methods.rhythm.c import classifier_script
+from subnyq.pipeline.measurements import FULL_SCALE, INVALID
+from subnyq.results.model import Model
 
 SEND = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 MICROVOLTS_A_STEP = 5
@@ -71,9 +71,11 @@ def test_the_c_node_sends_the_very_bytes_that_encode_writes(ecg_af, c_node, tmp_
     samples = millivolts(readings())[:-254]  # ends on a tie between two microseconds
     source, sent = recording(samples), []
     ecg_af.encode(source, tmp_path / "python.snq")
-    monitor = Monitor(c_node(source.channels[0].name), ecg_af.gateway(), sent.append)
-    monitor.push(samples)
-    monitor.finish()
+    node, gateway = c_node(source.channels[0].name), ecg_af.gateway()
+    for frames in (lambda: node.push(samples), node.finish):
+        for frame in frames():
+            sent.append(frame)
+            node.receive(gateway.receive(frame).reply)
     assert b"".join(sent) == (tmp_path / "python.snq").read_bytes()
     assert Kind.KEPT in {frame.kind for frame in FrameReader(ecg_af.key).read(b"".join(sent))}
 

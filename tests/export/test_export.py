@@ -9,7 +9,7 @@ from support import command, write_walkers
 import subnyq
 from subnyq.export import toolchain
 from subnyq.export.c import Library
-from subnyq.runtime.model import Model
+from subnyq.results.model import Model
 
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from subnyq.cli import main; main()"
 KILOBYTE = 1024

@@ -18,8 +18,8 @@ from subnyq.hardware.reference import worst_cycles
 from subnyq.hardware.simulation import Bench
 from subnyq.hardware.stimuli import extreme_inputs, simulated_inputs
 from subnyq.hardware.synthesis import synthesise
-from subnyq.runtime.model import Card, Model
-from subnyq.runtime.recipe import read_recipe
+from subnyq.pipeline.recipe import read_recipe
+from subnyq.results.model import Card, Model
 
 pytestmark = pytest.mark.skipif(not find_spec("amaranth"), reason="needs the hardware extra")
 

@@ -9,7 +9,7 @@ from subnyq.evaluation.metrics import prd
 from subnyq.hardware import Host, compile_model, run_reference
 from subnyq.hardware.reference import worst_cycles
 from subnyq.hardware.stimuli import extreme_inputs
-from subnyq.runtime.model import Model
+from subnyq.results.model import Model
 
 EXACT = {"classifier_deadband": 0, "decoder_deadband": 0}
 

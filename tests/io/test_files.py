@@ -3,10 +3,11 @@ from pathlib import Path
 from threading import Event
 
 import pytest
+from filelock import FileLock
 
 from subnyq.errors import SubnyqError
 from subnyq.io import atomic_file, atomic_folder
-from subnyq.io.files import batch_lock
+from subnyq.io.files import batch_lock, contested_folder
 
 NAMES = {"a", "b"}
 
@@ -87,6 +88,28 @@ def test_a_writer_that_waited_makes_the_folder_that_the_first_took_away(tmp_path
         assert waiting.wait(300)
     outcome.result()
     assert contents(folder) == {"a": "new"}
+
+
+def test_a_writer_that_loses_the_race_for_a_new_folder_replaces_it_under_lock(
+    tmp_path, monkeypatch
+):
+    folder, rename = tmp_path / "out", Path.rename
+
+    def overtaken(source, destination):
+        monkeypatch.undo()
+        publish(folder, a="first", b="first")
+        return rename(source, destination)
+
+    def names():
+        (lock,) = folder.glob("*.lock")
+        with pytest.raises(TimeoutError):
+            FileLock(lock).acquire(timeout=0)
+        return NAMES
+
+    with contested_folder(folder, names, in_batch=False) as scratch:
+        (scratch / "a").write_text("second")
+        monkeypatch.setattr(Path, "rename", overtaken)
+    assert contents(folder) == {"a": "second"}
 
 
 def test_a_failure_while_exchanging_files_puts_the_old_ones_back(tmp_path, monkeypatch):

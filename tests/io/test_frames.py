@@ -3,13 +3,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from subnyq.io.entropy import decode_windows, encode_windows
-from subnyq.io.frames import BLOCK, OVERHEAD, SMALLEST_FRAME, Frame, FrameReader, FrameWriter, Kind
+from subnyq.link.coder import decode_windows, encode_windows
+from subnyq.link.frames import (
+    BLOCK,
+    OVERHEAD,
+    SMALLEST_FRAME,
+    Frame,
+    FrameReader,
+    FrameWriter,
+    Kind,
+)
 
 GROUPS = np.arange(32, dtype=np.int32) // 16
 FOLLOWS = (GROUPS == 0) & (np.arange(32) > 0)
 DEAD = 63
 extremes = st.integers(-(2**30), 2**30) | st.integers(-40, 40)
+
+
+def encode(values, exponents, dead, start, stop, groups, follows, capacity):
+    out = np.full(capacity, 255, np.uint8)
+    size, *rest = encode_windows(
+        0, len(values), start, stop, values, exponents, dead, groups, follows, out
+    )
+    return out[:size], *rest
 
 
 @given(
@@ -18,7 +34,7 @@ extremes = st.integers(-(2**30), 2**30) | st.integers(-40, 40)
     capacity=st.integers(20, 1500),
 )
 def test_the_windows_that_fit_come_back_exactly(values, exponents, capacity):
-    payload, count, _ = encode_windows(values, exponents, DEAD, 0, 32, GROUPS, FOLLOWS, capacity)
+    payload, count, _ = encode(values, exponents, DEAD, 0, 32, GROUPS, FOLLOWS, capacity)
     back, back_exponents = np.zeros((count, 32), np.int32), np.zeros(count, np.int32)
     assert len(payload) <= capacity
     assert decode_windows(payload, back, back_exponents, DEAD, 0, 32, GROUPS, FOLLOWS)
@@ -30,7 +46,7 @@ def test_the_windows_that_fit_come_back_exactly(values, exponents, capacity):
 @given(values=arrays(np.int32, (1, 32), elements=extremes))
 def test_one_block_always_fits_the_smallest_frame(values):
     exponents, capacity = np.array([62], np.int32), SMALLEST_FRAME - OVERHEAD
-    assert encode_windows(values, exponents, DEAD, 0, BLOCK, GROUPS, FOLLOWS, capacity)[1] == 1
+    assert encode(values, exponents, DEAD, 0, BLOCK, GROUPS, FOLLOWS, capacity)[1] == 1
 
 
 @given(st.binary(max_size=30))

@@ -6,10 +6,11 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from support import ecg, recording
+from support import command, ecg, recording
 
 import subnyq
 from subnyq import SubnyqError
@@ -97,7 +98,7 @@ def contents(folder):
 
 
 def test_a_dask_cluster_survives_losing_a_worker(ecg_af, cluster, ward, tmp_path, monkeypatch):
-    monkeypatch.setattr("subnyq.runtime.workers.PATIENCE_S", HANG_S)
+    monkeypatch.setattr("subnyq.results.workers.PATIENCE_S", HANG_S)
     workers = [cluster.add_stalling_worker()]
 
     def replace_worker(_):
@@ -118,7 +119,7 @@ def test_a_dask_cluster_survives_losing_a_worker(ecg_af, cluster, ward, tmp_path
 def test_a_cluster_that_dies_leaves_an_index_of_what_finished(
     ecg_af, cluster, ward, tmp_path, monkeypatch, victim, message
 ):
-    monkeypatch.setattr("subnyq.runtime.workers.PATIENCE_S", 0.1)
+    monkeypatch.setattr("subnyq.results.workers.PATIENCE_S", 0.1)
     worker, out = cluster.add_stalling_worker(), tmp_path / "out"
 
     def kill(_):
@@ -133,8 +134,19 @@ def test_a_cluster_that_dies_leaves_an_index_of_what_finished(
     assert sum(item.reused for item in subnyq.run(ecg_af, ward, out)) == 1
 
 
+def test_the_command_reports_a_dead_scheduler_in_two_lines(cluster, ward, tmp_path):
+    cluster.add_stalling_worker()
+    options = "-o", tmp_path / "out", "--scheduler", cluster.address
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(command, "run", "ecg-af", ward, *options)
+        cluster.kill_once_stalled(cluster.scheduler)
+    assert run.result().returncode == 2
+    error, remedy = run.result().stderr.splitlines()
+    assert ("stopped answering" in error, "1 of 4" in remedy) == (True, True)
+
+
 def test_a_cluster_without_workers_says_so_at_once(ecg_af, cluster, ward, tmp_path, monkeypatch):
-    monkeypatch.setattr("subnyq.runtime.workers.PATIENCE_S", 0.1)
+    monkeypatch.setattr("subnyq.results.workers.PATIENCE_S", 0.1)
     notes = []
     with pytest.raises(SubnyqError, match="has no workers; start some"):
         subnyq.run(ecg_af, ward, tmp_path / "out", scheduler=cluster.address, on_wait=notes.append)

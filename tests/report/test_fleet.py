@@ -16,13 +16,12 @@ from threading import Event
 import edfio
 import numpy as np
 import pytest
-from filelock import FileLock
 from support import command, die_on_three, ecg, recording
 
 import subnyq
 from subnyq import SubnyqError
 from subnyq.io import find_recordings, write_wfdb
-from subnyq.runtime.workers import share_out
+from subnyq.results.workers import share_out
 
 HANG_S = 300  # Only a test that has already failed waits this long.
 
@@ -116,7 +115,7 @@ def test_a_full_disk_leaves_the_earlier_result_whole(ecg_af, ward, tmp_path, mon
 
     subnyq.run(ecg_af, ward / "af.hea", tmp_path / "out")
     before = contents(tmp_path / "out")
-    monkeypatch.setattr("subnyq.runtime.result.write_table", full)
+    monkeypatch.setattr("subnyq.results.writers.write_table", full)
     (item,) = subnyq.run(ecg_af, ward / "af.hea", tmp_path / "out", level=16)
     assert "No space left" in item.error
     assert contents(tmp_path / "out") == before
@@ -145,7 +144,7 @@ def test_after_a_kill_two_workers_finish_with_the_outputs_of_one(ecg_af, ward, t
         shutil.copytree(ward, many / f"day{copy:02}")
     subprocess.run([sys.executable, "-c", KILLED_IN_THE_SIXTH_RESULT, many, two], check=False)
     assert len(list(two.glob("*.partial/windows.csv"))) == 1
-    assert len(list(two.glob("*.lock"))) == 2
+    assert len(list(two.glob("*.lock"))) == 1
     items = subnyq.run(ecg_af, many, two, jobs=2)
     assert [item.reused for item in items] == 5 * [True] + 61 * [False]
     subnyq.run(ecg_af, many, one)
@@ -282,30 +281,16 @@ def test_a_second_run_into_one_folder_waits_for_the_first(ecg_af, ward, tmp_path
 
 
 @pytest.mark.parametrize("exists", [False, True])
-def test_a_batch_waits_for_a_result_that_is_being_written(
-    ecg_af, ward, tmp_path, monkeypatch, exists
-):
-    out, waiting, batch = tmp_path / "out", Event(), []
+def test_a_batch_spares_a_result_that_is_being_written(ecg_af, ward, tmp_path, exists):
+    out = tmp_path / "out"
     if exists:
         subnyq.run(ecg_af, ward / "af.hea", out, level=16)
-    acquire = FileLock.acquire
 
-    def watched(lock, timeout):
-        if timeout:
-            waiting.set()
-        return acquire(lock, timeout=timeout)
+    def run_batch(*_):
+        assert subnyq.run(ecg_af, ward / "af.hea", out)[0].error is None
 
-    monkeypatch.setattr(FileLock, "acquire", watched)
-    with ThreadPoolExecutor() as pool:
-
-        def start_batch(model, result, scratch):
-            batch.append(pool.submit(subnyq.run, ecg_af, ward / "af.hea", out))
-            assert waiting.wait(HANG_S)
-            assert (scratch / "windows.csv").exists()
-
-        ecg_af.run(ward / "calm.hea", folder=out / "af", writers=[start_batch])
-    assert batch[0].result()[0].error is None
-    subnyq.run(ecg_af, ward / "af.hea", tmp_path / "alone")
+    ecg_af.run(ward / "calm.hea", folder=out / "af", writers=[run_batch])
+    ecg_af.run(ward / "calm.hea", folder=tmp_path / "alone" / "af")
     assert contents(out) == contents(tmp_path / "alone")
 
 

@@ -10,7 +10,7 @@ import subnyq
 from subnyq.io import Channel
 from subnyq.report.recording import write_report
 from subnyq.report.strips import draw_strip
-from subnyq.runtime.model import Model
+from subnyq.results.model import Model
 
 PIXELS_PER_MM = 96 / 25.4
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import lars_path
 
 from subnyq.errors import SubnyqError
-from subnyq.sparse import active_set, admm, fista, kernels, lasso, least_distance
+from subnyq.sparse import active_set, admm, fista, lasso, least_distance
 
 
 def problem(rows, atoms, features, seed=0):
@@ -126,7 +126,7 @@ def test_the_units_of_signals_and_atoms_do_not_matter(signal_scale, atom_scale):
 @pytest.mark.parametrize("penalty", [0.01, 0.3])
 def test_the_number_of_threads_does_not_change_the_codes(monkeypatch, penalty):
     signals, dictionary = problem(1001, 60, 40)
-    monkeypatch.setattr(kernels, "THREAD_WORK", 1)
+    monkeypatch.setattr("subnyq.threads.THREAD_WORK", 1)
     results = []
     for threads in (1, 3):
         monkeypatch.setattr(numba, "get_num_threads", lambda threads=threads: threads)

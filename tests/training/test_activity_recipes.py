@@ -4,7 +4,7 @@ from support import MOTION, motion, motion_recording, write_manifest, write_walk
 
 import subnyq
 from subnyq import SubnyqError
-from subnyq.stages.controllers.entropy import EntropyController, normalised_entropy
+from subnyq.methods.entropy.controller import EntropyController, normalised_entropy
 
 torch = pytest.importorskip("torch", reason="training networks needs the train extra")
 
@@ -75,8 +75,8 @@ def test_too_few_subjects_get_a_remedy(tmp_path):
 
 
 def test_the_stored_network_is_the_one_that_was_trained():
-    from subnyq.stages.classifiers.motion import MotionSettings
-    from subnyq.training.motion import MotionNetwork
+    from subnyq.methods.motion.fit import MotionNetwork
+    from subnyq.methods.motion.settings import MotionSettings
 
     network = MotionNetwork(6, 3, MotionSettings(kind="motion")).eval()
     signal, summary = torch.randn(5, 9, 12), torch.randn(5, 9)
@@ -129,4 +129,4 @@ def test_entropy_above_the_threshold_picks_the_classs_high_rate(point, expected)
     controller = EntropyController(point, weights | {"rates": np.array([[0, 2], [1, 3]])})
     odds = np.array([[0.01, 0.99], [0.1, 0.9], [0.3, 0.7]])
     assert normalised_entropy(odds) == pytest.approx([0.081, 0.469, 0.881], abs=1e-3)
-    assert [controller.choose(0, row[None]) for row in odds] == expected
+    assert [controller.choose({}, 0, row[None]) for row in odds] == expected

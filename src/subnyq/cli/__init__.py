@@ -1,7 +1,6 @@
 """The `subnyq` command: it parses, calls the public API and prints."""
 
 import io
-import os
 import sys
 
 from subnyq.errors import SubnyqError
@@ -10,8 +9,6 @@ INTERRUPTED = 130
 
 
 def main() -> None:
-    # Or ONNX Runtime reports its use, and complains if it can't keep an identifier in the home.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # for names that it can't encode

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -74,6 +75,7 @@ def run(
     unit: Unit = None,
 ) -> None:
     """Label recordings, and reconstruct what is flagged."""
+    logging.getLogger("distributed.client").disabled = True  # its tracebacks bury our error
     loaded = subnyq.load(model).changed(parse_settings(assignments), device)
     with printing.progress_bars() as progress:
         items = subnyq.run(
@@ -137,7 +139,7 @@ def train(
     """Fit a recipe to labelled recordings."""
     from subnyq.evaluation.cases import open_all
     from subnyq.io import atomic_file
-    from subnyq.io.archive import check_replaceable
+    from subnyq.pipeline.archive import check_replaceable
 
     settings = parse_settings(assignments)
     data_sets = open_all(data, channel=channel, rate=rate, unit=unit)

@@ -17,8 +17,8 @@ from subnyq.progress import Progress
 
 if TYPE_CHECKING:
     from subnyq.io.discovery import Skipped
-    from subnyq.runtime.batch import Item
-    from subnyq.runtime.tables import Episodes
+    from subnyq.pipeline.tables import Episodes
+    from subnyq.results.batch import Item
 
 PIPE_COLUMNS = 80
 MOST_SKIP_LINES = 20

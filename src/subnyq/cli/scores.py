@@ -51,6 +51,7 @@ def show_scores(scores: Scores) -> None:
         _show_episodes(label, episodes)
     if scores.get("burden_error") is not None:
         _say(f"Burden error, mean of recordings: {percent(scores['burden_error'])}")
+    _show_named(scores)
     if prd := scores.get("prd"):
         _say(
             f"PRD on {prd['windows']:,} rightly flagged windows: "
@@ -140,6 +141,20 @@ def _show_unscored(scores: Scores) -> None:
             calls = sorted(called.items(), key=lambda item: -item[1])
             counts = ", ".join(f"{count:,} called {name}" for name, count in calls)
             _say(f"Not scored, as the model has no label {label}: {unit} {counts}")
+
+
+def _show_named(scores: Scores) -> None:
+    for name, means in scores.get("columns", {}).items():
+        _say(f"Mean {name}: " + ", ".join(f"{means[label]:.4g} in {label}" for label in means))
+    for name, events in scores.get("events", {}).items():
+        _say(f"{name}: {events['count']:,}, or {events['an_hour']:,.1f} an hour")
+        for kind, own in events.get("by_kind", {}).items():
+            _show_episodes(kind, own)
+    if beats := scores.get("beats"):
+        _say(
+            f"Beats within 150 ms: sensitivity {percent(beats['sensitivity'])}, "
+            f"positive predictivity {percent(beats['positive_predictivity'])}"
+        )
 
 
 def _show_episodes(label: str, episodes: Scores) -> None:

@@ -1,7 +1,7 @@
 """Labelled recordings, gathered from data sets."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +15,9 @@ from subnyq.io import DataSet, Entry, Recording, Span, open_data
 from subnyq.io.spans import merge_neighbours
 
 Data = str | Path | DataSet
+
+Notes = Mapping[str, str] | None
+"""A recipe's labels for raw rhythm notes."""
 
 NO_LABEL = -1
 
@@ -48,20 +51,22 @@ def open_all(data: Data | Iterable[Data], **reading: Any) -> list[DataSet]:
     return [replace(each, entries=tuple(map(fill, each.entries))) for each in opened]
 
 
-def gather(data_sets: Sequence[DataSet], side: str) -> list[Case]:
+def gather(data_sets: Sequence[DataSet], side: str, notes: Notes = None) -> list[Case]:
     """Return the labelled recordings of rows marked `side`, and of rows that are not marked."""
-    return [case for case, _ in read_cases(data_sets, side) if case.spans]
+    return [case for case, _ in read_cases(data_sets, side, notes) if case.spans]
 
 
 def count_recordings(data_sets: Sequence[DataSet], side: str) -> int:
     return len(_rows_by_recording(data_sets, side))
 
 
-def read_cases(data_sets: Sequence[DataSet], side: str) -> Iterator[tuple[Case, Recording]]:
+def read_cases(
+    data_sets: Sequence[DataSet], side: str, notes: Notes = None
+) -> Iterator[tuple[Case, Recording]]:
     """Open one recording after another. One without labels has no spans."""
     for data, entries in _rows_by_recording(data_sets, side):
         recording = entries[0].read()
-        yield _case(data, entries, recording), recording
+        yield _case(data, entries, recording, notes or {}), recording
 
 
 def _rows_by_recording(data_sets: Sequence[DataSet], side: str) -> list[tuple[str, list[Entry]]]:
@@ -80,9 +85,14 @@ def _rows_by_recording(data_sets: Sequence[DataSet], side: str) -> list[tuple[st
     return groups
 
 
-def _case(data: str, entries: list[Entry], recording: Recording) -> Case:
+def _case(data: str, entries: list[Entry], recording: Recording, notes: Mapping[str, str]) -> Case:
     first, spans, covered = entries[0], [], []
     annotations = () if all(entry.label for entry in entries) else recording.annotations()
+    own = {note.removeprefix("("): label for note, label in notes.items()}
+    annotations = tuple(
+        Span(span.start_s, span.end_s, own.get(span.note.removeprefix("("), span.label))
+        for span in annotations
+    )
     for entry in entries:
         start_s = entry.start_s or 0
         end_s = min(entry.end_s or np.inf, recording.duration_s)
@@ -116,8 +126,8 @@ def _merged(spans: list[Span], path: Path) -> tuple[Span, ...]:
     return merged
 
 
-class Timeline:
-    """Looks up the true labels of windows, as positions in `labels`."""
+class Truth:
+    """The ground truth. Looks up the true labels of windows, as positions in `labels`."""
 
     def __init__(self, spans: Sequence[Span], labels: Sequence[str]) -> None:
         known = [span for span in spans if span.label in labels]

@@ -12,11 +12,11 @@ from subnyq.errors import SubnyqError
 from subnyq.evaluation.cases import Case, Data, count_recordings, open_all, read_cases
 from subnyq.evaluation.outcomes import Outcome, judge, pool
 from subnyq.io import Recording
+from subnyq.pipeline.feed import connect
+from subnyq.pipeline.gateway import Reconstruct
+from subnyq.pipeline.model import LevelName
 from subnyq.progress import Progress, no_progress
-from subnyq.runtime.feed import connect
-from subnyq.runtime.gateway import Reconstruct
-from subnyq.runtime.model import Model, load
-from subnyq.runtime.pipeline import LevelName
+from subnyq.results.model import Model, load
 
 
 class Trial(NamedTuple):
@@ -68,7 +68,9 @@ def evaluate(
     seen, total = set(model.card.seen), count_recordings(data_sets, "test")
     known: set[str] = set()
     unlabelled = []
-    for done, (case, recording) in enumerate(read_cases(data_sets, "test"), 1):
+    for done, (case, recording) in enumerate(
+        read_cases(data_sets, "test", model.recipe.labels.notes), 1
+    ):
         labels = {span.label for span in case.spans}
         if labels == {model.recipe.labels.noise}:
             continue

@@ -10,6 +10,7 @@ from subnyq.arrays import Doubles, Flags, Floats, Indices
 from subnyq.io.spans import UNREADABLE, Span
 
 LONG_EPISODE_S = 30
+BEAT_MATCH_S = 0.15
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -92,6 +93,14 @@ def count_episodes(true: Doubles, called: Doubles) -> dict[str, float]:
         "called_s": float(np.ptp(called, axis=1).sum()),
         "overlap_s": float(found.sum()),
     }
+
+
+def match_beats(true_s: Doubles, found_s: Doubles) -> int:
+    """Count pairs within 150 ms of each other. No beat is in two, and both come in order."""
+    if not len(found_s):
+        return 0
+    nearest = np.searchsorted((found_s[1:] + found_s[:-1]) / 2, true_s)
+    return len(np.unique(nearest[np.abs(found_s[nearest] - true_s) <= BEAT_MATCH_S]))
 
 
 def noticing_delays(spans: Sequence[Span], ends_s: Doubles, called: np.ndarray) -> list[float]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from subnyq.arrays import Doubles, Flags, Floats, Indices
-from subnyq.evaluation.cases import NO_LABEL, Case, Timeline
+from subnyq.evaluation.cases import NO_LABEL, Case, Truth
 from subnyq.evaluation.metrics import (
     confusion,
     count_episodes,
@@ -20,11 +20,12 @@ from subnyq.evaluation.metrics import (
     prd,
     ratio,
 )
+from subnyq.evaluation.named import NamedCounts, count_outputs, pool_outputs
 from subnyq.io import Recording, Span
-from subnyq.runtime.feed import connect
-from subnyq.runtime.model import Model
-from subnyq.runtime.result import Result
-from subnyq.runtime.tables import Windows
+from subnyq.pipeline.feed import connect
+from subnyq.pipeline.tables import Windows
+from subnyq.results.model import Model
+from subnyq.results.result import Result
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Outcome:
     present: set[str]  # the model's labels that the recording has
     record: Indices | None = None
     episodes: dict[str, dict[str, float]] = field(default_factory=dict)  # by flagged label
+    named: NamedCounts = field(default_factory=dict)
     delays_s: list[float] = field(default_factory=list)
     unscored: Counter[tuple[str, str]] = field(default_factory=Counter)
     unscored_records: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -51,7 +53,7 @@ def judge(model: Model, case: Case, recording: Recording, result: Result) -> Out
     spans = [replace(span, label=spelled(span.label)) for span in case.spans]
     every_label = tuple(dict.fromkeys([*labels, *(span.label for span in spans)]))
     starts_s, rows = _windows_end_to_end(result.windows, signal.window_s)
-    truth = Timeline(spans, every_label).over(
+    truth = Truth(spans, every_label).over(
         starts_s, starts_s + signal.window_s, model.recipe.labels.cover
     )
     called = np.array([labels.index(label) for label in result.windows.label], int)[rows]
@@ -76,6 +78,7 @@ def judge(model: Model, case: Case, recording: Recording, result: Result) -> Out
             outcome.record = confusion(pair[0], pair[1], len(labels))
         else:
             outcome.unscored_records[label, result.verdict] += 1
+    outcome.named = count_outputs(result, recording, spans, every_label, rows, truth)
     known = [span for span in spans if span.label in labels]
     outcome.delays_s = noticing_delays(known, result.windows.end_s, result.windows.label)
     outcome.unscored.update(
@@ -144,6 +147,7 @@ def pool(model: Model, outcomes: Sequence[Outcome]) -> dict[str, Any]:
             for (true, called), count in getattr(each, name).items():
                 row = scores.setdefault(name, {}).setdefault(true, {})
                 row[called] = row.get(called, 0) + count
+    scores |= pool_outputs([each.named for each in outcomes])
     if delays := [delay for each in outcomes for delay in each.delays_s]:
         noticed = [delay for delay in delays if delay < np.inf]
         median_s = float(np.median(noticed)) if noticed else None

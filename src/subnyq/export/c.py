@@ -1,88 +1,68 @@
 """Writes a model as a C99 library."""
 
-from fractions import Fraction
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from subnyq.errors import SubnyqError
 from subnyq.export import toolchain
 from subnyq.export.c_syntax import identifier
 from subnyq.export.folder import ExportFolder
-from subnyq.export.rendering import TEMPLATES
+from subnyq.export.rendering import with_templates
 from subnyq.export.schedule import Schedule
-from subnyq.export.self_test import activity_vectors, ecg_vectors
-from subnyq.export.vectors import ActivityAction, EcgAction
-from subnyq.integer import arithmetic, layers, samples
-from subnyq.integer import goal as integer_goal
-from subnyq.integer import motion as integer_motion
-from subnyq.integer import rhythm as integer_rhythm
-from subnyq.integer.model import IntegerModel
-from subnyq.io import entropy, frames
-from subnyq.io.stream import StreamHeader
-from subnyq.runtime.model import Model
-from subnyq.stages import measurements
-from subnyq.stages.classifiers import rhythm
-from subnyq.stages.controllers import goal
-from subnyq.stages.measurements import DEAD, FULL_SCALE, STEPS
-from subnyq.stages.sensors.bursts import BurstSensor
-from subnyq.stages.sensors.nested_sums import NestedSumsSensor
+from subnyq.integer import IntegerModel, arithmetic, layers, samples
+from subnyq.pipeline import measurements
+from subnyq.pipeline.stages import CForm
+from subnyq.pipeline.stages.registry import kinds_where
+from subnyq.results.model import Model
 
+STAGES = ("sensor", "classifier", "controller")
 SHARED = "internal.h kernels.h weights.h network.c decision.c self_test.c vectors.h"
 EXAMPLES = ("main.c", "qemu_start.c", "CMakeLists.txt")
-FAMILIES = {
-    "ecg": "sensor.c coder.h node.c classifier.c",
-    "activity": "features.h controller.h node.c",
-}
-PARTS = {
-    "ecg": {"node": "sensor node", "classifier": "sensor classifier network decision"},
-    "activity": {"node": "node network decision"},
-}
-"""What a program can use on its own, and the source files that each needs."""
 
 CONSTANTS = {
     "arithmetic": arithmetic,
-    "entropy": entropy,
-    "frames": frames,
-    "goal": goal,
-    "integer_goal": integer_goal,
-    "integer_motion": integer_motion,
-    "integer_rhythm": integer_rhythm,
     "layers": layers,
     "measurements": measurements,
-    "rhythm": rhythm,
     "samples": samples,
 }
 """The modules from which the templates take their constants, so that each is stated once."""
 
 
 class Library:
-    """The C form of a model. Every file and public name starts with `snq_` and `name`."""
+    """The C forms of a model's stages. Every file and public name starts with `snq_` and `name`."""
 
     def __init__(self, model: Model, name: str | None = None) -> None:
+        for stage in STAGES:
+            if not hasattr(settings := model.recipe.stages[stage], "c_form"):
+                able = kinds_where(stage, lambda other: hasattr(other, "c_form"))
+                raise SubnyqError(
+                    f"the {settings.kind} {stage} has no integer form, so it can't become C; "
+                    f"train with a {stage} of kind {' or '.join(able)}"
+                )
         self.model = IntegerModel(model)
         self.name = f"snq_{identifier(name or model.recipe.name).lower()}"
-        self._family = "activity" if isinstance(model.sensor, BurstSensor) else "ecg"
-        self.parts = {
-            part: [f"{self.name}_{stem}.c" for stem in stems.split()]
-            for part, stems in PARTS[self._family].items()
+        self._forms: dict[str, CForm] = {
+            stage: getattr(model.recipe, stage).c_form(self.model) for stage in STAGES
         }
-        self.files = {f"{self.name}.h": "library.h"}
+        self.parts: dict[str, list[str]] = {}
+        self.files = {f"{self.name}.h": "c/library.h"}
         """Each file, with its template."""
-        self.files |= {f"{self.name}_{each}": each for each in SHARED.split()}
-        for each in FAMILIES[self._family].split():
-            self.files[f"{self.name}_{each}"] = f"{self._family}/{each}"
+        self.files |= {f"{self.name}_{each}": f"c/{each}" for each in SHARED.split()}
+        for stage, form in self._forms.items():
+            self.files |= {f"{self.name}_{each}": f"{stage}/{each}" for each in form.files}
+            for part, stems in form.parts.items():
+                self.parts[part] = [f"{self.name}_{stem}.c" for stem in stems]
         self.sources = sorted(file for file in self.files if file.endswith(".c"))
-        self.files |= {each: each for each in EXAMPLES}
+        self.files |= {each: f"c/{each}" for each in EXAMPLES}
 
     def write(self, folder: Path) -> None:
-        model = self.model
+        model, network = self.model, self.model.network
         context = {
             **CONSTANTS,
             "name": self.name,
             "NAME": self.name.upper(),
-            "family": self._family,
+            "stages": STAGES,
             "parts": self.parts,
             "sources": self.sources,
             "model": model,
@@ -90,12 +70,14 @@ class Library:
             "link": model.recipe.link,
             "classifier": model.classifier,
             "controller": model.controller(),
-            "network": model.classifier.network,
-            "schedule": Schedule(model.classifier.network),
-            **(_ecg_context if self._family == "ecg" else _activity_context)(model),
+            "network": network,
+            "schedule": Schedule(network),
+            **{key: value for form in self._forms.values() for key, value in form.context.items()},
         }
+        folders = {stage: form.templates for stage, form in self._forms.items() if form.templates}
+        templates = with_templates(folders)
         for file, template in self.files.items():
-            text = TEMPLATES.get_template(f"c/{template}.j2").render(context)
+            text = templates.get_template(f"{template}.j2").render(context)
             (folder / file).write_text(text, "ascii", newline="\n")
 
 
@@ -118,44 +100,6 @@ def to_c(model: Model, folder: str | PathLike[str], *, name: str | None = None) 
             "int8 validation": _describe_scores(model.card.validation.get("int8")),
         }
     return facts | target.facts
-
-
-def _ecg_context(model: IntegerModel) -> dict[str, Any]:
-    recipe, sensor = model.recipe, model.sensor
-    assert isinstance(sensor, NestedSumsSensor)
-    last_exponent = min(DEAD - 1 - int(sensor.offsets.max()), 54)
-    step_share = Fraction(16, recipe.signal.window * sensor.fineness)
-    # No difference of equal spans exceeds the summed deviation, which chose the exponent.
-    deviations = np.r_[
-        STEPS[9 : 9 + last_exponent] / float(step_share), recipe.signal.window * (FULL_SCALE + 1)
-    ]
-    finest_steps = STEPS[sensor.offsets.min() :][: len(deviations)]
-    header = StreamHeader(recipe.name, model.key, recipe.link.frame_bytes, channels=1).pack()
-    level_alone = model.controller(model.level_alone).start
-    return {
-        "outputs": ["logits"],
-        "actions": EcgAction,
-        "vectors": ecg_vectors(model, level_alone),
-        "level_alone": level_alone,
-        "last_exponent": last_exponent,
-        "step_share": step_share,
-        "largest_row": int((deviations / finest_steps).max()) + 2,
-        "opening": header[: -frames.CHECKSUM.size],
-        "sample_us": Fraction(1e6 / recipe.signal.rate_hz).limit_denominator(10_000),
-    }
-
-
-def _activity_context(model: IntegerModel) -> dict[str, Any]:
-    assert isinstance(model.sensor, BurstSensor)
-    return {
-        "outputs": ["logits", "memory"],
-        "actions": ActivityAction,
-        "vectors": activity_vectors(model),
-        "level_channels": [
-            sum(1 << channel for channel, row in enumerate(mask) if row.any())
-            for mask in model.sensor.masks
-        ],
-    }
 
 
 def _describe_scores(scores: dict[str, Any] | None) -> str:

@@ -1,6 +1,16 @@
 """The templates that ship with the package."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from collections.abc import Mapping
+from pathlib import Path
+
+from jinja2 import (
+    ChoiceLoader,
+    Environment,
+    FileSystemLoader,
+    PackageLoader,
+    PrefixLoader,
+    StrictUndefined,
+)
 
 from subnyq.export import c_syntax, toolchain
 
@@ -23,3 +33,9 @@ TEMPLATES.filters |= {
         c_syntax.string_literal,
     )
 }
+
+
+def with_templates(folders: Mapping[str, Path]) -> Environment:
+    """Add each stage's own templates, as `sensor/NAME` and so on."""
+    stages = PrefixLoader({stage: FileSystemLoader(folder) for stage, folder in folders.items()})
+    return TEMPLATES.overlay(loader=ChoiceLoader([stages, PackageLoader("subnyq.export")]))

@@ -15,7 +15,7 @@ from subnyq.hardware.program import Program
 from subnyq.hardware.reference import worst_cycles
 from subnyq.hardware.simulation import BUILD, RUN
 from subnyq.hardware.stimuli import extreme_inputs, simulated_inputs, simulated_windows
-from subnyq.runtime.model import Model
+from subnyq.results.model import Model
 
 SIMULATED_WINDOWS = 24
 
@@ -77,7 +77,7 @@ def _beside_float(model: Model, program: Program) -> str:
     host = Host(model, program.design, windows)
     outcome = run_reference(replace(program, flagged=(True,) * len(model.classes)), host.inputs)
     sensed = model.sensor.measure(windows[..., None], 0)
-    probabilities, codes = model.classifier.classify(sensed)
+    probabilities, codes, _ = model.classifier.classify(sensed)
     assert model.decoder is not None
     assert codes is not None
     spreads = np.linalg.norm(windows - windows.mean(axis=1, keepdims=True), axis=1)

@@ -6,7 +6,7 @@ from subnyq.arrays import Floats
 from subnyq.hardware.design import Design
 from subnyq.hardware.fixed_point import Words
 from subnyq.hardware.program import engine_stages
-from subnyq.runtime.pipeline import Pipeline
+from subnyq.pipeline.model import Pipeline
 
 
 class Host:
@@ -17,7 +17,7 @@ class Host:
     """
 
     def __init__(self, model: Pipeline, design: Design, windows: Floats) -> None:
-        sensor, _, _ = engine_stages(model)
+        sensor = engine_stages(model)[0].sensor
         rows, self._offsets, self._scales = sensor.normalise(sensor.measure(windows[..., None], 0))
         self._dictionary = model.weights["decoder"]["dictionary"]
         self._data = design.data

@@ -11,13 +11,11 @@ from subnyq.errors import SubnyqError
 from subnyq.hardware.design import Design, Matrix, Register
 from subnyq.hardware.fixed_point import Format, Words
 from subnyq.hardware.settings import HardwareSettings, parse_settings
-from subnyq.runtime.pipeline import Pipeline
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.stages import require
+from subnyq.pipeline.stages.sparse import SparseCoder
 from subnyq.sparse.proximal import Fista, momenta
-from subnyq.stages.classifiers.dictionary import DictionarySettings
-from subnyq.stages.decoders.sparse_coding import SparseCodingSettings
-from subnyq.stages.sensors.bernoulli import BernoulliSensor
 
-KINDS = {"sensor": "bernoulli", "classifier": "dictionary", "decoder": "sparse-coding"}
 FEWEST_MOMENTA = 64
 """The table is cheap, and its spare entries let a chip take a model with more steps."""
 
@@ -62,23 +60,19 @@ class Program:
 
 def compile_model(model: Pipeline, /, **options: object) -> Program:
     """Quantise a TS-CAR model. `options` are the fields of `HardwareSettings`."""
-    sensor, first, second = engine_stages(model)
-    settings = parse_settings(options)
-    coarse, fine = (
-        Fista(model.weights[name]["dictionary"] @ sensor.centred_matrix.T, stage.penalty)
-        for name, stage in (("classifier", first), ("decoder", second))
-    )
+    first, second = engine_stages(model)
+    settings, coarse, fine = parse_settings(options), first.solver, second.solver
     design = Design(
-        measurements=sensor.width,
-        classifier_atoms=first.atoms,
-        decoder_atoms=second.atoms,
+        measurements=first.sensor.width,
+        classifier_atoms=len(first.dictionary),
+        decoder_atoms=len(second.dictionary),
         labels=len(model.classes),
         most_steps=max(FEWEST_MOMENTA, 1 << (max(first.steps, second.steps) - 1).bit_length()),
         multipliers=settings.multipliers,
         coefficient=settings.coefficient,
         data=settings.data,
     )
-    matrices = _matrices(model, coarse, fine, second.warm_start)
+    matrices = _matrices(model, coarse, fine, second.transform is not None)
     table = momenta(design.most_steps)
     named = {matrix.name.lower().replace("_", " "): each for matrix, each in matrices.items()}
     _check_fit(named | {"momentum table": table}, design.coefficient)
@@ -92,23 +86,17 @@ def compile_model(model: Pipeline, /, **options: object) -> Program:
     )
 
 
-def engine_stages(
-    model: Pipeline,
-) -> tuple[BernoulliSensor, DictionarySettings, SparseCodingSettings]:
-    """Return the parts that the engine stands in for, or refuse the model."""
-    recipe = model.recipe
-    for part, wanted in KINDS.items():
-        stage = getattr(recipe, part)
-        if stage is None or stage.kind != wanted:
-            found = f"its {part} is {stage.kind}" if stage else f"it has no {part}"
+def engine_stages(model: Pipeline) -> tuple[SparseCoder, SparseCoder]:
+    """Return the classifier and decoder that the engine stands in for, or refuse the model."""
+    for stage in ("classifier", "decoder"):
+        settings = model.recipe.stages.get(stage)
+        if settings is None or not settings.provides(SparseCoder):
+            found = f"its {stage} is {settings.kind}" if settings else f"it has no {stage}"
             raise SubnyqError(
-                f"{recipe.name}: {found}, and the engine needs a {wanted} {part}; "
-                "export a model trained with the tscar recipe"
+                f"{model.recipe.name}: {found}, and the engine needs a {stage} that "
+                f"{SparseCoder.capability}; export a model trained with the tscar recipe"
             )
-    assert isinstance(model.sensor, BernoulliSensor)
-    assert isinstance(recipe.classifier, DictionarySettings)
-    assert isinstance(recipe.decoder, SparseCodingSettings)
-    return model.sensor, recipe.classifier, recipe.decoder
+    return require(model.classifier, SparseCoder), require(model.decoder, SparseCoder)
 
 
 def _matrices(model: Pipeline, coarse: Fista, fine: Fista, warm: bool) -> dict[Matrix, Doubles]:

@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from subnyq.errors import SubnyqError
 from subnyq.hardware.fixed_point import Format
-from subnyq.stages.settings import Settings
+from subnyq.pipeline.settings import Settings
 
 HEADROOM = 2
 """The integer bits that the data path has beyond the coefficients', since it holds their sums."""

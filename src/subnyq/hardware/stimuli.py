@@ -7,7 +7,7 @@ from subnyq.hardware.design import Design
 from subnyq.hardware.fixed_point import Words
 from subnyq.hardware.host import Host
 from subnyq.io.simulate import simulate_ecg
-from subnyq.runtime.pipeline import Pipeline
+from subnyq.pipeline.model import Pipeline
 
 
 def simulated_windows(model: Pipeline, count: int) -> Floats:

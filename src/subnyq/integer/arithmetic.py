@@ -16,7 +16,7 @@ HALVING_TERMS = 22662, 7574, 1296
 """2^−x = 1 − x(a − x(b − xc)) to within 0.0002 for x from 0 to 1, in units of 2^−15."""
 
 
-class Grid(NamedTuple):
+class Quantisation(NamedTuple):
     """How int8 stands for real values: integer = real × per_unit + zero."""
 
     per_unit: float
@@ -52,12 +52,6 @@ def rescale(values: Indices, multiplier: Indices | int) -> Indices:
     return (values * multiplier + (1 << 31)) >> 32
 
 
-def divide(numerators: Indices, denominator: int) -> Indices:
-    """Round towards zero, as C does."""
-    quotients: Indices = np.sign(numerators) * (np.abs(numerators) // denominator)
-    return quotients
-
-
 def square_root(values: Indices) -> Indices:
     """Round down. Doubles do this exactly for 32-bit values."""
     return np.sqrt(values).astype(np.int64)
@@ -75,9 +69,9 @@ def halve(times: Indices) -> Indices:
 class Softmax:
     """Turns int8 logits into calibrated probabilities."""
 
-    def __init__(self, calibration: Floats, grid: Grid) -> None:
+    def __init__(self, calibration: Floats, quantisation: Quantisation) -> None:
         doublings = calibration.astype(np.float64) / np.log(2)
-        self.gains = fixed(doublings[:, 0] / grid.per_unit, 16, "the calibration")
+        self.gains = fixed(doublings[:, 0] / quantisation.per_unit, 16, "the calibration")
         self.biases = fixed(doublings[:, 1:], 16, "the calibration")
         # A difference of two scores must fit too.
         fixed(256 * np.abs(self.gains) + 2 * np.abs(self.biases).max(), 0, "the calibration")

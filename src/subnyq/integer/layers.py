@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subnyq.arrays import Doubles, Indices
-from subnyq.integer.arithmetic import LOWEST, Grid, rescale, saturate
+from subnyq.integer.arithmetic import LOWEST, Quantisation, rescale, saturate
 
 MEAN_BITS = 8
 """Binary places that a mean keeps until it is rescaled."""
@@ -26,7 +26,7 @@ class Timing(NamedTuple):
 class Tensor:
     name: str
     channels: int
-    grid: Grid
+    quantisation: Quantisation
     timing: Timing
 
 
@@ -71,7 +71,7 @@ class Dense(Layer):
     def apply(self, *patches: Indices) -> Indices:
         rows = np.concatenate([each.reshape(len(each), -1) for each in patches], 1, dtype=float)
         sums = (rows @ self._matrix).astype(np.int64) + self.biases
-        scaled = rescale(sums, self.multipliers) + self.output.grid.zero
+        scaled = rescale(sums, self.multipliers) + self.output.quantisation.zero
         return saturate(scaled, self.low, self.high)
 
 
@@ -81,9 +81,11 @@ class Average(Layer):
 
     def _mean(self, sums: Indices, counts: Indices | int) -> Indices:
         """`sums` are counted up from the lowest int8. The mean of nothing is zero."""
-        zero = self.inputs[0].tensor.grid.zero - LOWEST
+        zero = self.inputs[0].tensor.quantisation.zero - LOWEST
         means = (sums << MEAN_BITS) // np.maximum(counts, 1) - (zero << MEAN_BITS)
-        return saturate(rescale(means * (counts > 0), self.multiplier) + self.output.grid.zero)
+        return saturate(
+            rescale(means * (counts > 0), self.multiplier) + self.output.quantisation.zero
+        )
 
 
 class Mean(Average):
@@ -99,7 +101,7 @@ class MaskedMean(Average):
 
     def apply(self, *patches: Indices) -> Indices:
         values, mask = patches
-        used = mask > self.inputs[1].tensor.grid.zero
+        used = mask > self.inputs[1].tensor.quantisation.zero
         return self._mean(((values - LOWEST) * used).sum(axis=1), used.sum(axis=1))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from subnyq.arrays import Bytes, Doubles
 from subnyq.errors import SubnyqError
-from subnyq.integer.arithmetic import HIGHEST, LOWEST, Grid, fixed
+from subnyq.integer.arithmetic import HIGHEST, LOWEST, Quantisation, fixed
 from subnyq.integer.graph import Graph, Value, read_graph
 from subnyq.integer.layers import (
     MEAN_BITS,
@@ -50,7 +50,7 @@ class _Lowering:
         self._ranges = ranges
         self.layers: list[Layer] = []
         self.inputs = {
-            name: Tensor(name, channels, self._grid(name), timings[name])
+            name: Tensor(name, channels, self._quantisation(name), timings[name])
             for name, channels in graph.channels.items()
         }
         self.views = cache(self._lower)
@@ -74,11 +74,15 @@ class _Lowering:
                 layer = self._dense(value, source, low, high)
             case Value("ReduceMean", [source]) if attributes["axes"] == [STEPS]:
                 view = self._whole(source)
-                output = Tensor(value.name, view.tensor.channels, self._grid(value.name), Timing())
+                output = Tensor(
+                    value.name, view.tensor.channels, self._quantisation(value.name), Timing()
+                )
                 layer = Mean([view], output, _mean_multiplier(view, output))
             case Value("ReduceMax", [source]) if attributes["axes"] == [STEPS]:
                 view = self._whole(source)
-                output = Tensor(value.name, view.tensor.channels, view.tensor.grid, Timing())
+                output = Tensor(
+                    value.name, view.tensor.channels, view.tensor.quantisation, Timing()
+                )
                 layer = Maximum([view], output)
             case Value(
                 "Div",
@@ -125,13 +129,15 @@ class _Lowering:
                 own, weights = np.split(weights, [view.tensor.channels], axis=2)
                 views.append(view._replace(taps=own.shape[1]))
                 # Each input's scale goes into its weights, so that all share one accumulator.
-                blocks.append(own.reshape(len(own), -1) / view.tensor.grid.per_unit)
+                blocks.append(own.reshape(len(own), -1) / view.tensor.quantisation.per_unit)
                 strides.add(convolution.attributes["strides"][1])
         if len(strides) > 1:
             raise _unsupported(source)
         bounded = np.isfinite([low, high]).all()
-        grid = Grid.covering(low, high) if bounded else self._grid(value.name)
-        output = Tensor(value.name, len(biases), grid, _timing(views, strides.pop()))
+        quantisation = (
+            Quantisation.covering(low, high) if bounded else self._quantisation(value.name)
+        )
+        output = Tensor(value.name, len(biases), quantisation, _timing(views, strides.pop()))
         return _rounded(views, output, np.hstack(blocks), biases, (low, high))
 
     def _masked_mean(self, value: Value, source: Value, mask: Value, pool: Value) -> MaskedMean:
@@ -140,17 +146,17 @@ class _Lowering:
         taps = pool.attributes["kernel_shape"][1]
         views = [self._whole(each)._replace(taps=taps) for each in (source, mask)]
         channels = views[0].tensor.channels
-        output = Tensor(value.name, channels, self._grid(value.name), _timing(views))
+        output = Tensor(value.name, channels, self._quantisation(value.name), _timing(views))
         return MaskedMean(views, output, _mean_multiplier(views[0], output))
 
     def _blend(self, value: Value, memory: Value, drive: Value) -> Blend:
         views = [self._whole(memory), self._whole(drive)]
-        grid = views[0].tensor.grid
-        if views[1].tensor.grid != grid:
+        quantisation = views[0].tensor.quantisation
+        if views[1].tensor.quantisation != quantisation:
             raise _unsupported(value)
-        output = Tensor(value.name, views[0].tensor.channels, grid, _timing(views))
-        multiplier = int(fixed(0.5 / grid.per_unit, 32, f"the layer {value.name}"))
-        return Blend(views, output, grid.nearest(-1), multiplier)
+        output = Tensor(value.name, views[0].tensor.channels, quantisation, _timing(views))
+        multiplier = int(fixed(0.5 / quantisation.per_unit, 32, f"the layer {value.name}"))
+        return Blend(views, output, quantisation.nearest(-1), multiplier)
 
     def _whole(self, value: Value) -> View:
         view, *others = self.views(value)
@@ -158,10 +164,10 @@ class _Lowering:
             raise _unsupported(value)
         return view
 
-    def _grid(self, name: str) -> Grid:
+    def _quantisation(self, name: str) -> Quantisation:
         if name not in self._ranges:
             raise SubnyqError(f"the network stores no range for {name}; train the model again")
-        return Grid.covering(*self._ranges[name])
+        return Quantisation.covering(*self._ranges[name])
 
 
 def _summands(value: Value) -> list[Value]:
@@ -182,13 +188,15 @@ def _rounded(
     steps = np.maximum(np.abs(real).max(axis=1) / HIGHEST, np.abs(biases) / LARGEST_BIAS) + 1e-30
     weights = fixed(real / steps[:, None], 0, part)
     zeros = np.repeat(
-        [view.tensor.grid.zero for view in views],
+        [view.tensor.quantisation.zero for view in views],
         [view.taps * view.tensor.channels for view in views],
     )
     offsets = fixed(biases / steps, 0, part) - weights @ zeros
     fixed(np.abs(offsets) - LOWEST * np.abs(weights).sum(axis=1), 0, part)
-    multipliers = fixed(steps * output.grid.per_unit, 32, part)
-    return Dense(views, output, weights, offsets, multipliers, *map(output.grid.nearest, bounds))
+    multipliers = fixed(steps * output.quantisation.per_unit, 32, part)
+    return Dense(
+        views, output, weights, offsets, multipliers, *map(output.quantisation.nearest, bounds)
+    )
 
 
 def _timing(views: Sequence[View], stride: int = 1) -> Timing:
@@ -197,7 +205,7 @@ def _timing(views: Sequence[View], stride: int = 1) -> Timing:
 
 
 def _mean_multiplier(view: View, output: Tensor) -> int:
-    ratio = output.grid.per_unit / view.tensor.grid.per_unit
+    ratio = output.quantisation.per_unit / view.tensor.quantisation.per_unit
     return int(fixed(ratio, 32 - MEAN_BITS, f"the layer {output.name}"))
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from subnyq.arrays import Floats, Indices
 from subnyq.integer.arithmetic import rescale
-from subnyq.stages.measurements import FULL_SCALE
-from subnyq.stages.settings import Signal
+from subnyq.pipeline.measurements import FULL_SCALE
+from subnyq.pipeline.settings import Signal
 
 GAIN_BITS = 24
 """Binary places of an ADC's gain, which is in counts a step."""

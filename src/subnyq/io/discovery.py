@@ -13,8 +13,7 @@ from subnyq.io import triage
 from subnyq.io.files import OWN_PREFIX, STAMP
 from subnyq.io.folders import sensor_tables
 from subnyq.io.options import Options
-from subnyq.io.readers import SUFFIXES, locate
-from subnyq.io.stream import is_stream
+from subnyq.io.readers import SUFFIXES, is_stream, locate
 from subnyq.io.text_reader import TEXT_SUFFIXES
 from subnyq.io.wfdb_reader import segment_headers
 

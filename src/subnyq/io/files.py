@@ -2,11 +2,10 @@
 
 import secrets
 import shutil
-import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, takewhile
-from os import PathLike, fsencode
+from os import PathLike
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
@@ -17,6 +16,8 @@ OWN_PREFIX = ".subnyq"
 STAMP = f"{OWN_PREFIX}.json"
 """Marks a folder of results. The name sorts first, so it arrives first and leaves last."""
 
+_BATCH_PREFIX = f"{OWN_PREFIX}-batch"
+
 
 @contextmanager
 def atomic_file(path: str | PathLike[str]) -> Iterator[Path]:
@@ -26,7 +27,7 @@ def atomic_file(path: str | PathLike[str]) -> Iterator[Path]:
         if target.exists() and not target.is_file():
             raise SubnyqError(f"{target}: is a folder or a device. Give the name of a file.")
         destination = target.resolve()  # Write through a link, and don't replace it.
-        with _scratch_folder(destination.parent, target.name) as scratch:
+        with _scratch_folder(destination.parent) as scratch:
             yield scratch / target.name
             (scratch / target.name).replace(destination)
 
@@ -39,16 +40,29 @@ def atomic_folder(path: str | PathLike[str], names: Collection[str] = ()) -> Ite
     or removed, and anything else in `path` is left as it is.
     """
     target = Path(path)
-    with _writing(target):
-        _refuse_file(target)
-        # Renaming works only within one file system, and `target` may be the root of its own.
-        with _scratch_folder(target if target.exists() else target.parent, target.name) as scratch:
-            yield scratch
-            if target.exists():
-                with _scratch_folder(target, target.name) as old:
-                    _exchange(target, scratch, old, names)
-            else:
-                scratch.rename(target)
+    with _scratch_for(target) as scratch:
+        yield scratch
+        if not _takes_free_place(scratch, target):
+            with _scratch_folder(target) as old:
+                _exchange(target, scratch, old, names)
+
+
+@contextmanager
+def contested_folder(
+    target: Path, names: Callable[[], Collection[str]], *, in_batch: bool
+) -> Iterator[Path]:
+    """Like `atomic_folder`, where others may write at the same time. The last result stays.
+
+    `names` is called once they are locked out. A new folder needs no lock, as it comes by one
+    rename. `in_batch` says that the run holds the `batch_lock` of the parent.
+    """
+    prefix = _BATCH_PREFIX if in_batch else OWN_PREFIX
+    with _scratch_for(target, prefix) as scratch:
+        yield scratch
+        if not _takes_free_place(scratch, target):
+            lock = target / f"{OWN_PREFIX}.result.lock"
+            with _locked(lock), _scratch_folder(target, prefix) as old:
+                _exchange(target, scratch, old, names())
 
 
 @contextmanager
@@ -61,45 +75,14 @@ def batch_lock(folder: Path, on_wait: Callable[[], object]) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    """Wait for other writers of the result in `folder`, and clear up after killed ones."""
-    prefix = _prefix(folder.name)
-    with _writing(folder), ExitStack() as stack:
-
-        def take(lock: Path) -> None:
-            was_left = lock.exists()  # Only then is it worth searching thousands of results.
-            stack.enter_context(_locked(lock))
-            for scratch in lock.parent.glob(f"{prefix}-*.partial") if was_left else ():
-                shutil.rmtree(scratch, ignore_errors=True)
-
-        # The lock lies where `atomic_folder` puts its scratch folder.
-        if not folder.exists():
-            take(folder.parent / f"{prefix}.lock")
-        if folder.is_dir():  # It may have appeared while we waited.
-            take(folder / f"{OWN_PREFIX}.result.lock")
-        yield
-
-
-def clear_leftovers(parent: Path, names: Collection[str]) -> None:
-    """Remove what killed writers of the results with these names left in `parent`."""
-    prefixes = set(map(_prefix, names))
-    for leftover in parent.glob(f"{OWN_PREFIX}-*"):
-        prefix = leftover.name[: len(_prefix(""))]
-        if prefix in prefixes:
-            # If the writer is alive, the lock times out.
-            with suppress(TimeoutError), _locked(parent / f"{prefix}.lock", timeout=0):
-                shutil.rmtree(leftover, ignore_errors=True)
-
-
-def _prefix(name: str) -> str:
-    return f"{OWN_PREFIX}-{zlib.crc32(fsencode(name)):08x}"
+def clear_leftovers(parent: Path) -> None:
+    """Remove the scratch folders of killed batches. The `batch_lock` shows that none is alive."""
+    for scratch in parent.glob(f"{_BATCH_PREFIX}-*.partial"):
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
-def _locked(
-    path: Path, on_wait: Callable[[], object] = lambda: None, timeout: float = -1
-) -> Iterator[None]:
+def _locked(path: Path, on_wait: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Hold the system's lock on `path`, which ends with its process however that dies."""
     from filelock import FileLock  # Slow to import, and most commands need no lock.
 
@@ -112,7 +95,7 @@ def _locked(
                     lock.acquire(timeout=0)
                 except TimeoutError:
                     on_wait()
-                    lock.acquire(timeout=timeout)
+                    lock.acquire()
         try:
             yield
         finally:
@@ -124,6 +107,18 @@ def _locked(
 def _refuse_file(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise SubnyqError(f"{folder}: is a file. Give a folder, or move the file away.")
+
+
+def _takes_free_place(scratch: Path, target: Path) -> bool:
+    if target.exists():
+        return False
+    try:
+        scratch.rename(target)
+    except OSError:
+        if target.is_dir():  # Another writer came first.
+            return False
+        raise
+    return True
 
 
 def _exchange(target: Path, new: Path, old: Path, names: Collection[str]) -> None:
@@ -153,8 +148,17 @@ def _exchange(target: Path, new: Path, old: Path, names: Collection[str]) -> Non
 
 
 @contextmanager
-def _scratch_folder(parent: Path, name: str) -> Iterator[Path]:
-    scratch = parent / f"{_prefix(name)}-{secrets.token_hex(6)}.partial"
+def _scratch_for(target: Path, prefix: str = OWN_PREFIX) -> Iterator[Path]:
+    with _writing(target):
+        _refuse_file(target)
+        # Renaming works only within one file system, and `target` may be the root of its own.
+        with _scratch_folder(target if target.exists() else target.parent, prefix) as scratch:
+            yield scratch
+
+
+@contextmanager
+def _scratch_folder(parent: Path, prefix: str = OWN_PREFIX) -> Iterator[Path]:
+    scratch = parent / f"{prefix}-{secrets.token_hex(6)}.partial"
     with _tidying(parent):
         scratch.mkdir(parents=True)
         try:

@@ -65,6 +65,11 @@ def read(
     return recording
 
 
+def is_stream(path: Path) -> bool:
+    """Whether a file holds what a node sent, and so is run but not read."""
+    return path.suffix.lower() == ".snq"
+
+
 def locate(path: Path) -> Path | None:
     """The file that stands for the recording at `path`, or None if there is nothing."""
     try:

@@ -12,9 +12,8 @@ from subnyq.io.cells import SEPARATORS, open_text
 from subnyq.io.files import STAMP
 from subnyq.io.headings import split_unit
 from subnyq.io.manifest import find_header
-from subnyq.io.readers import SUFFIXES
+from subnyq.io.readers import SUFFIXES, is_stream
 from subnyq.io.sniffing import NUMBER
-from subnyq.io.stream import is_stream
 from subnyq.io.text_reader import TEXT_SUFFIXES
 
 INDEX_FILES = ("index.csv", "index.html")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from subnyq.io import simulate_ecg
 from subnyq.report.recording import write_report
-from subnyq.runtime.model import load
-from subnyq.runtime.result import Result
+from subnyq.results.model import load
+from subnyq.results.result import Result
 
 DURATION_S = 600
 AF_S = (240, 360)

@@ -8,15 +8,15 @@ from subnyq.io import triage
 from subnyq.io.channels import ChannelChoice
 from subnyq.io.discovery import Skipped, survey
 from subnyq.io.files import batch_lock
+from subnyq.pipeline.gateway import Reconstruct
+from subnyq.pipeline.model import LevelName
 from subnyq.progress import Progress, no_progress
 from subnyq.report.index import check_index_is_ours, write_index
 from subnyq.report.recording import write_report
-from subnyq.runtime.batch import Item, Plan, run_batch
-from subnyq.runtime.edf import write_edf_stretches
-from subnyq.runtime.gateway import Reconstruct
-from subnyq.runtime.model import Model, load
-from subnyq.runtime.pipeline import LevelName
-from subnyq.runtime.workers import ClusterError
+from subnyq.results.batch import Item, Plan, run_batch
+from subnyq.results.edf import write_edf_stretches
+from subnyq.results.model import Model, load
+from subnyq.results.workers import ClusterError
 
 
 def run(

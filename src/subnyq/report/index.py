@@ -10,11 +10,12 @@ from urllib.parse import quote
 from subnyq.errors import SubnyqError
 from subnyq.io import atomic_file
 from subnyq.io.discovery import Skipped
-from subnyq.io.spans import AF, UNREADABLE
+from subnyq.io.modalities import ECG
+from subnyq.io.spans import UNREADABLE
 from subnyq.report.pages import GENERATOR, write_page
-from subnyq.runtime.batch import Item
-from subnyq.runtime.model import Model
-from subnyq.runtime.result import as_text
+from subnyq.results.batch import Item
+from subnyq.results.model import Model
+from subnyq.results.writers import as_text
 
 HEADING = "input,folder,verdict,flagged_s,unreadable_s,duration_s,error"  # of every release
 COLUMNS = (*HEADING.split(","), "skipped")
@@ -64,7 +65,7 @@ def write_index(
             "index.html",
             model=model.recipe.name,
             flagged=flagged,
-            is_ecg=AF in model.labels,
+            is_ecg=ECG in model.recipe.signal.modalities,
             results=results,
             failures=failures,
             skips=skips,

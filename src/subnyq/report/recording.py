@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from subnyq.arrays import Indices
-from subnyq.io.spans import AF, UNREADABLE
+from subnyq.io.modalities import ECG
+from subnyq.io.spans import UNREADABLE
+from subnyq.pipeline.energy import RAW_BYTES_PER_VALUE
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.tables import VERDICT_S
 from subnyq.report.pages import write_page
 from subnyq.report.strips import ROW_WINDOWS, Strip, draw_strip
 from subnyq.report.timeline import draw_timeline
-from subnyq.runtime.energy import RAW_BYTES_PER_VALUE
-from subnyq.runtime.pipeline import Pipeline
-from subnyq.runtime.result import Result
-from subnyq.runtime.tables import VERDICT_S
+from subnyq.results.result import Result
 
 MOST_EPISODES = 300
 MOST_DRAWN_SAMPLES = 640_000
@@ -52,7 +53,7 @@ def write_report(model: Pipeline, result: Result, folder: Path) -> None:
         start=result.start,
         summary=result.summary,
         flagged=flagged,
-        is_ecg=AF in model.labels,
+        is_ecg=ECG in model.recipe.signal.modalities,
         timeline=draw_timeline(result.windows, model.labels),
         episodes=rows,
         unlisted=int(of_note.sum()) - len(listed),
@@ -83,6 +84,12 @@ def _draw_strips(model: Pipeline, result: Result, listed: Indices) -> dict[int, 
     for (start, stop, index), samples in zip(rows, result.excerpts(spans), strict=True):
         coarse = bool(windows.coarse[start:stop].any())
         strips[index].append(
-            draw_strip([samples], result.channel, window, windows.start_s[start], coarse=coarse)
+            draw_strip(
+                [samples],
+                result.channel,
+                model.recipe.signal,
+                windows.start_s[start],
+                coarse=coarse,
+            )
         )
     return strips

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from subnyq.evaluation.cases import Case, Data, Timeline, gather, open_all
+from subnyq.evaluation.cases import Case, Data, Truth, gather, open_all
 from subnyq.io import atomic_file
 from subnyq.io.modalities import ECG
+from subnyq.pipeline.feed import connect
 from subnyq.report.pages import write_page
 from subnyq.report.strips import ROW_WINDOWS, Strip, draw_strip
-from subnyq.runtime.feed import connect
-from subnyq.runtime.model import Model
+from subnyq.results.model import Model
 
 Scores = Mapping[str, Any]
 
@@ -101,7 +101,7 @@ def _examples(
     }
     ranked = sorted(prds, key=lambda name: prds[name])
     chosen = dict.fromkeys(ranked[:1] + ranked[len(ranked) // 2 :][:1] + ranked[-1:])
-    cases = gather(open_all(data), "test") if chosen else []
+    cases = gather(open_all(data), "test", model.recipe.labels.notes) if chosen else []
     examples = []
     for subject in chosen:
         strips = (
@@ -116,7 +116,7 @@ def _compare(model: Model, case: Case, level: str | None) -> Strip | None:
     signal, recording = model.recipe.signal, case.open()
     result = model.run(recording, level=level)
     windows = result.windows
-    truth = Timeline(case.spans, model.recipe.labels.flagged)
+    truth = Truth(case.spans, model.recipe.labels.flagged)
     right = windows.reconstructed & (truth.over(windows.start_s, windows.end_s, 0.5) >= 0)
     if not right.any():
         return None
@@ -127,4 +127,4 @@ def _compare(model: Model, case: Case, level: str | None) -> Strip | None:
     original = samples[start : start + ROW_WINDOWS * signal.window, 0]
     (rebuilt,) = result.excerpts([(start_s, (start + len(original)) / signal.rate_hz)])
     coarse = bool(windows.coarse[first : first + ROW_WINDOWS].any())
-    return draw_strip((original, rebuilt), result.channel, signal.window, start_s, coarse=coarse)
+    return draw_strip((original, rebuilt), result.channel, signal, start_s, coarse=coarse)

@@ -8,6 +8,7 @@ import numpy as np
 from subnyq.arrays import Floats
 from subnyq.columns import runs
 from subnyq.io import Channel
+from subnyq.pipeline.settings import Signal
 
 ROW_WINDOWS = 7
 WINDOW_WIDTH = 250  # one second at 25 mm/s
@@ -28,13 +29,17 @@ class Strip(NamedTuple):
 
 
 def draw_strip(
-    traces: Sequence[Floats], channel: Channel, window: int, start_s: float, *, coarse: bool = False
+    traces: Sequence[Floats],
+    channel: Channel,
+    signal: Signal,
+    start_s: float,
+    *,
+    coarse: bool = False,
 ) -> Strip:
     """Draw an ECG at 25 mm/s and 10 mm/mV, and any other signal at a round gain that fits."""
+    window = signal.window
     low, high = float(np.nanmin(traces)), float(np.nanmax(traces))
-    per_centimetre = 1.0
-    if channel.unit != "mV" and high > low:
-        per_centimetre = 10 ** np.ceil(np.log10((high - low) / 6))
+    per_centimetre = signal.modalities[0].units_per_centimetre(high - low)
     gain = MILLIVOLT / per_centimetre
     wanted = SQUARE * int(np.ceil((high - low) * gain / SQUARE + 0.5))
     height = min(max(wanted, LOWEST), HIGHEST)

@@ -7,7 +7,7 @@ import numpy as np
 
 from subnyq.arrays import Doubles, Flags
 from subnyq.columns import runs
-from subnyq.runtime.tables import Windows
+from subnyq.pipeline.tables import Windows
 
 WIDTH, HEIGHT = 1000, 100
 TICKS_S = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200, 86_400)

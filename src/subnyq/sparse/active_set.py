@@ -10,9 +10,8 @@ import numpy as np
 
 from subnyq.arrays import Doubles, Flags
 from subnyq.jit import compiled, compiled_sums, inlined
-from subnyq.sparse.duality import lower_bound
-from subnyq.sparse.kernels import Reals, aligned, combine, padded
-from subnyq.sparse.simd import (
+from subnyq.kernels.matrices import Reals, aligned, combine, padded
+from subnyq.kernels.simd import (
     lane_numbers,
     lanes,
     largest,
@@ -23,6 +22,7 @@ from subnyq.sparse.simd import (
     splat,
     store,
 )
+from subnyq.sparse.duality import lower_bound
 
 ROUNDING = 8 * float(np.finfo(np.float64).eps)
 UNDERFLOW = 1e-290

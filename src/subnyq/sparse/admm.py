@@ -11,9 +11,9 @@ import numpy as np
 
 from subnyq.arrays import Doubles, Flags, Floats
 from subnyq.jit import compiled, inlined
+from subnyq.kernels.matrices import TILE, Reals, clip, copy_row, multiply, pack, padded, serial_blas
+from subnyq.kernels.simd import lanes, largest, load, magnitude, select, splat, store, total
 from subnyq.sparse.duality import lower_bound
-from subnyq.sparse.kernels import TILE, Reals, clip, copy_row, multiply, pack, padded, serial_blas
-from subnyq.sparse.simd import lanes, largest, load, magnitude, select, splat, store, total
 
 ROW_SLACK = 10  # a row may miss the tolerance by this factor while its tile as a whole meets it
 ROUNDING = 3 * float(np.finfo(np.float32).eps)

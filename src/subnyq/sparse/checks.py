@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from subnyq.errors import SubnyqError
-from subnyq.sparse.kernels import Reals
+from subnyq.kernels.matrices import Reals
 
 
 def as_matrix(values: ArrayLike, name: str, *, columns: int | None = None) -> Reals:

@@ -4,7 +4,7 @@ import numpy as np
 
 from subnyq.arrays import Doubles, Flags
 from subnyq.jit import compiled
-from subnyq.sparse.kernels import Reals
+from subnyq.kernels.matrices import Reals
 
 TOLERANCE = 1e-3
 

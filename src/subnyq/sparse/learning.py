@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from subnyq.arrays import Floats, Indices
+from subnyq.kernels.matrices import Reals
 from subnyq.sparse.checks import as_count
-from subnyq.sparse.kernels import Reals
 
 Progress = Callable[[int, int], object]
 

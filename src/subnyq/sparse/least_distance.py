@@ -6,8 +6,8 @@ import numpy as np
 
 from subnyq.arrays import Doubles
 from subnyq.errors import SubnyqError
+from subnyq.kernels.matrices import Reals
 from subnyq.sparse.duality import TOLERANCE, lower_bound
-from subnyq.sparse.kernels import Reals
 
 # Relative penalties below this are near the rounding of the correlations they are compared with.
 FAINT = 1e-10

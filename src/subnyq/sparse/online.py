@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from subnyq.arrays import Doubles, Floats
 from subnyq.jit import compiled_sums
+from subnyq.kernels.matrices import combine, padded
 from subnyq.sparse.checks import as_count, as_positive
-from subnyq.sparse.kernels import combine, padded
 from subnyq.sparse.learning import Progress, batches, draw_atoms
 from subnyq.sparse.routing import lasso
 

@@ -8,20 +8,20 @@ from numpy.typing import ArrayLike
 from subnyq.arrays import Doubles, Floats
 from subnyq.errors import SubnyqError
 from subnyq.jit import compiled
-from subnyq.sparse.checks import as_count, as_dictionary, as_matrix, as_positive
-from subnyq.sparse.duality import TOLERANCE, certified_rows
-from subnyq.sparse.kernels import (
+from subnyq.kernels.matrices import (
     TILE,
     Reals,
     clip,
     copy_row,
-    in_threads,
     multiply,
     pack,
     padded,
     serial_blas,
 )
-from subnyq.sparse.simd import lanes, load, splat, store
+from subnyq.kernels.simd import lanes, load, splat, store
+from subnyq.sparse.checks import as_count, as_dictionary, as_matrix, as_positive
+from subnyq.sparse.duality import TOLERANCE, certified_rows
+from subnyq.threads import in_threads
 
 # Steps between stopping tests. Momentum restarts at each, and doubling finds the period that suits.
 ROUNDS = [25 * 2**doubling for doubling in range(11)]
@@ -93,6 +93,7 @@ class Fista:
             lambda part: _iterate(signals[part], codes[part], *setting),
             len(signals),
             len(signals) * steps * self._transition.size,
+            TILE,
         )
         if not np.isfinite(codes).all():
             raise SubnyqError("the codes overflow float32; rescale the signals, or use lasso")

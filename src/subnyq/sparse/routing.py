@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from subnyq.arrays import Doubles, Flags
+from subnyq.kernels.matrices import TILE, Reals
 from subnyq.sparse import active_set, admm, least_distance
 from subnyq.sparse.checks import as_dictionary, as_matrix, as_positive
 from subnyq.sparse.duality import TOLERANCE
-from subnyq.sparse.kernels import TILE, Reals, in_threads
+from subnyq.threads import in_threads
 
 PROBES = 3  # rows solved first, to see how dense the codes are
 
@@ -73,6 +74,7 @@ class _Batch:
                     self._active_set,
                     len(self.signals),
                     left * (row_cost + 4 * self.dictionary.size),
+                    TILE,
                 )
         for row in np.flatnonzero(~self.solved):
             problem = self.signals[row], self.dictionary, self.penalty, self.tolerance
@@ -112,4 +114,5 @@ class _Batch:
                 partial(solve, best, checks),
                 rows,
                 rows * (steps * step_cost + 4 * self.dictionary.size),
+                TILE,
             )

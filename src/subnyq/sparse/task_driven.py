@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
 from subnyq.jit import compiled
+from subnyq.kernels.matrices import Reals
 from subnyq.sparse.checks import as_count, as_matrix, as_positive
-from subnyq.sparse.kernels import Reals
 from subnyq.sparse.learning import Adam, Progress, batches, draw_atoms, unit_rows
 from subnyq.sparse.proximal import fista
 from subnyq.sparse.routing import lasso

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
+from subnyq.kernels.matrices import Reals
 from subnyq.sparse.checks import as_count, as_dictionary, as_matrix, as_positive
-from subnyq.sparse.kernels import Reals
 from subnyq.sparse.learning import Adam, Progress, batches, row_norms
 from subnyq.sparse.proximal import momenta
 

@@ -1,1 +1,1 @@
-"""A recipe and data in, a model out. Only this layer imports torch, and only for networks."""
+"""What all methods share in training: the corpus, the loop, calibration and augmentation."""

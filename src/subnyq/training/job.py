@@ -7,10 +7,10 @@ import numpy as np
 
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.recipe import Recipe
+from subnyq.pipeline.settings import Weights
 from subnyq.progress import Progress
-from subnyq.runtime.pipeline import Pipeline
-from subnyq.runtime.recipe import Recipe
-from subnyq.stages.settings import Weights
 from subnyq.training.tracks import Segment, Track, find_segments
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from subnyq.arrays import Floats, Indices
 from subnyq.evaluation.cases import NO_LABEL
-from subnyq.runtime.recipe import Recipe
-from subnyq.stages.classifiers.motion import MotionClassifier
-from subnyq.stages.sensors.base import Sensor
+from subnyq.pipeline.recipe import Recipe
+from subnyq.pipeline.stages import CausalClassifier, Measurements
+from subnyq.pipeline.stages.sensor import Sensor
 from subnyq.training.tracks import Track, tile
 
 PIECE = 48  # windows
@@ -31,7 +31,7 @@ class Trace(NamedTuple):
 
 
 class Rollouts:
-    """Tracks cut into pieces of equal length, and measured at every level."""
+    """Tracks cut into pieces of equal length, to be measured at any level."""
 
     def __init__(self, tracks: Sequence[Track], recipe: Recipe, sensor: Sensor) -> None:
         pieces = []
@@ -47,12 +47,17 @@ class Rollouts:
         self.labels = np.full((len(pieces), PIECE), NO_LABEL)
         for index, (windows, labels) in enumerate(pieces):
             samples[index, : len(labels)], self.labels[index, : len(labels)] = windows, labels
-        flat = samples.reshape(-1, *samples.shape[2:])
-        self.measurements = [sensor.measure(flat, level) for level in range(len(sensor.levels))]
-        self.readable = np.all([each.readable for each in self.measurements], axis=0)
+        self._sensor, self._windows = sensor, samples.reshape(-1, *samples.shape[2:])
+        levels = range(len(sensor.levels))
+        self.readable = np.all(
+            [sensor.measure(self._windows, at).readable for at in levels], axis=0
+        )
         self.labels[~self.readable.reshape(self.labels.shape)] = NO_LABEL
 
-    def play(self, classifier: MotionClassifier, policy: Policy, copies: int) -> Trace:
+    def measure(self, level: int, places: Indices) -> Measurements:
+        return self._sensor.measure(self._windows[places], level)
+
+    def play(self, classifier: CausalClassifier, policy: Policy, copies: int) -> Trace:
         """Run every piece `copies` times. Run `i` is copy `i // pieces`."""
         places = np.tile(np.arange(self.labels.size).reshape(self.labels.shape), (copies, 1))
         memory = np.zeros((len(places), classifier.code_size), np.float32)
@@ -66,7 +71,7 @@ class Rollouts:
         return Trace(places, self.labels.ravel()[places], *columns)
 
     def step(
-        self, classifier: MotionClassifier, places: Indices, levels: Indices, memory: Floats
+        self, classifier: CausalClassifier, places: Indices, levels: Indices, memory: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """Return logits, probabilities and new memories: zeros where a window is unreadable."""
         logits, probabilities = np.zeros((2, len(places), classifier.class_count), np.float32)
@@ -74,7 +79,7 @@ class Rollouts:
         readable = self.readable[places]
         for level in np.unique(levels[readable]):
             rows = np.flatnonzero(readable & (levels == level))
-            measurements = self.measurements[level][places[rows]]
+            measurements = self.measure(level, places[rows])
             logits[rows], after[rows] = classifier.step(measurements, level, memory[rows])
             probabilities[rows] = classifier.calibrate(logits[rows], level)
         return logits, probabilities, after

@@ -9,18 +9,18 @@ import numpy as np
 
 from subnyq.arrays import Floats, Indices
 from subnyq.errors import naming
-from subnyq.evaluation.cases import NO_LABEL, Case, Timeline
+from subnyq.evaluation.cases import NO_LABEL, Case, Truth
 from subnyq.io import Recording
 from subnyq.io.modalities.base import is_status
-from subnyq.runtime.feed import connect
-from subnyq.runtime.plausibility import Plausibility
-from subnyq.runtime.recipe import Recipe
+from subnyq.pipeline.feed import connect
+from subnyq.pipeline.plausibility import Plausibility
+from subnyq.pipeline.recipe import Recipe
 
 
 @dataclass(eq=False)
 class Track:
     samples: Floats  # (samples, channels)
-    timeline: Timeline
+    truth: Truth
     data: str
     subject: str = ""
     spare: bool = False  # a lead other than the one that a run would choose
@@ -51,7 +51,7 @@ class Store:
     def add(self, case: Case, recipe: Recipe, labels: Sequence[str]) -> None:
         signal, recording = recipe.signal, case.open()
         chosen, feed = connect(recording, signal)
-        plausibility, timeline = Plausibility(signal, feed), Timeline(case.spans, labels)
+        plausibility, truth = Plausibility(signal, feed), Truth(case.spans, labels)
         spares = _spare_leads(recording, chosen[0]) if recipe.training.all_leads else []
         for channels in (chosen, *([index] for index in spares if len(signal.channels) == 1)):
             offset, is_spare = self._length, channels is not chosen
@@ -61,7 +61,7 @@ class Store:
                 if not is_spare:
                     plausibility.watch(block)
             samples = self._samples[offset : self._length]
-            self.tracks.append(Track(samples, timeline, case.data, case.subject, is_spare, offset))
+            self.tracks.append(Track(samples, truth, case.data, case.subject, is_spare, offset))
         with naming(recording.origin):
             plausibility.check()
 
@@ -85,9 +85,9 @@ def _spare_leads(recording: Recording, chosen: int) -> list[int]:
 
 def load_noise(case: Case, recipe: Recipe) -> list[Track]:
     """Every channel of a noise recording serves, whatever its name and unit."""
-    recording, timeline = case.open(), Timeline(case.spans, [recipe.labels.noise])
+    recording, truth = case.open(), Truth(case.spans, [recipe.labels.noise])
     return [
-        Track(recording.samples([index], recipe.signal.rate_hz), timeline, case.data)
+        Track(recording.samples([index], recipe.signal.rate_hz), truth, case.data)
         for index in range(len(recording.channels))
     ]
 
@@ -95,9 +95,9 @@ def load_noise(case: Case, recipe: Recipe) -> list[Track]:
 def find_segments(tracks: Sequence[Track], rate_hz: float, shortest: int) -> list[Segment]:
     segments = []
     for track in tracks:
-        timeline = track.timeline
+        truth = track.truth
         for start_s, end_s, label in zip(
-            timeline.starts_s[:-1], timeline.ends_s[:-1], timeline.labels[:-1], strict=True
+            truth.starts_s[:-1], truth.ends_s[:-1], truth.labels[:-1], strict=True
         ):
             start, stop = round(start_s * rate_hz), min(round(end_s * rate_hz), len(track.samples))
             if stop - start >= shortest:
@@ -128,7 +128,7 @@ def tile(track: Track, recipe: Recipe) -> tuple[Floats, Indices]:
         count, signal.window, len(signal.channels)
     )
     edges_s = np.linspace(0, count * signal.window_s, count + 1)
-    return windows, track.timeline.over(edges_s[:-1], edges_s[1:], recipe.labels.cover)
+    return windows, track.truth.over(edges_s[:-1], edges_s[1:], recipe.labels.cover)
 
 
 def labelled_windows(tracks: Sequence[Track], recipe: Recipe) -> tuple[Floats, Indices]:

@@ -1,45 +1,23 @@
 """The one training entry."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from importlib import import_module
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
-
 from subnyq.errors import SubnyqError, naming
-from subnyq.evaluation.cases import Case, Data, open_all, read_cases
+from subnyq.evaluation.cases import Data, open_all, read_cases
 from subnyq.evaluation.evaluate import score
-from subnyq.evaluation.splits import hold_out, join_twins
+from subnyq.evaluation.splits import join_twins
 from subnyq.integer.model import score_int8
 from subnyq.io import Channel
-from subnyq.io.spans import UNREADABLE
+from subnyq.pipeline.device import full_duty
+from subnyq.pipeline.gateway import Reconstruct
+from subnyq.pipeline.model import Card
+from subnyq.pipeline.recipe import Recipe, read_recipe
 from subnyq.progress import Progress, no_progress
-from subnyq.runtime.gateway import Reconstruct
-from subnyq.runtime.model import Card, Model
-from subnyq.runtime.pipeline import Pipeline
-from subnyq.runtime.recipe import STAGES, Recipe, read_recipe
-from subnyq.stages.device import full_duty
-from subnyq.stages.measurements import FULL_SCALE, digitise, moving
-from subnyq.stages.settings import Weights
-from subnyq.training.job import Job
-from subnyq.training.tracks import Store, Track, load_noise, room_for, tile
-
-TRAINERS = {
-    "bernoulli": "tscar.draw_sensor",
-    "dictionary": "tscar.fit_classifier",
-    "sparse-coding": "tscar.fit_decoder",
-    "linear": "linear.fit_decoder",
-    "rhythm": "rhythm.fit_classifier",
-    "residual": "residual.fit_decoder",
-    "cnn": "cnn.fit_classifier",
-    "entropy": "entropy.fit_controller",
-    "motion": "motion.fit_classifier",
-    "goal": "goal.fit_controller",
-}
-"""For each kind of stage that learns, its trainer. They are named, so torch loads only if used."""
-
-Trainer = Callable[[Job], dict[str, Weights]]
-"""Returns weights by stage: a classifier may learn the sensor's too."""
+from subnyq.results.model import Model
+from subnyq.training.corpus import Corpus, Trainer
+from subnyq.training.tracks import room_for
 
 
 def train(
@@ -62,7 +40,7 @@ def train(
     trainers = find_trainers(recipe)
     data_sets = open_all(data)
     cases, digests, channels, room = [], [], [], 0
-    for case, recording in read_cases(data_sets, "train"):
+    for case, recording in read_cases(data_sets, "train", recipe.labels.notes):
         if case.spans:
             cases.append(case)
             digests.append(recording.digest())
@@ -90,78 +68,14 @@ def train(
     return model
 
 
-def _labels_with_windows(track: Track, recipe: Recipe) -> set[int]:
-    signal = recipe.signal
-    windows, labels = tile(track, recipe)
-    found: set[int] = set()
-    for start in range(0, len(windows), 512):
-        counts, valid = digitise(windows[start : start + 512], signal.resolution)
-        found.update(labels[start : start + 512][valid & moving(counts, signal.least_swing)])
-    return found
-
-
 def find_trainers(recipe: Recipe) -> dict[str, Trainer]:
-    trainers = {}
-    for stage in STAGES:
-        settings = getattr(recipe, stage)
-        if settings and settings.kind in TRAINERS:
-            module, function = TRAINERS[settings.kind].split(".")
-            try:
-                trainers[stage] = getattr(import_module(f"subnyq.training.{module}"), function)
-            except ModuleNotFoundError as error:
-                raise SubnyqError(
-                    f"training a {settings.kind} {stage} needs {error.name}; "
-                    'in the subnyq checkout, run: pip install ".[train]"'
-                ) from error
-    return trainers
-
-
-class Corpus:
-    """The training side, split by subject and read into memory."""
-
-    def __init__(
-        self, recipe: Recipe, cases: Sequence[Case], room: int, seed: int, progress: Progress
-    ) -> None:
-        self._recipe, self._seed, self._progress = recipe, seed, progress
-        noise = recipe.labels.noise
-        self.classes = _classes(recipe, {span.label for case in cases for span in case.spans})
-        people = [case for case in cases if any(span.label != noise for span in case.spans)]
-        wanted = [label for label in self.classes if label != UNREADABLE]
-        held = hold_out(people, wanted, recipe.training.validation, np.random.default_rng(seed))
-        self.held_out = [case for case in people if case.subject in held]
-        self._store, checking = (Store(room, len(recipe.signal.channels)) for _ in range(2))
-        self.tracks, self.validation = self._store.tracks, checking.tracks
-        self.noise: list[Track] = []
-        for done, case in enumerate(cases, 1):
-            if all(span.label == noise for span in case.spans):
-                self.noise += load_noise(case, recipe)
-            else:
-                (checking if case.subject in held else self._store).add(case, recipe, self.classes)
-            progress("Reading", done / len(cases))
-        for name, tracks in (("training", self.tracks), ("held-out", self.validation)):
-            found = set().union(*(_labels_with_windows(track, recipe) for track in tracks))
-            if lacking := [label for label in wanted if self.classes.index(label) not in found]:
-                raise SubnyqError(
-                    f"the {name} subjects have no readable {recipe.signal.window_s:g} s window "
-                    f"of {lacking[0]}.\nLabel longer stretches or shorten signal.window; if the "
-                    f"values are past ±{FULL_SCALE * recipe.signal.resolution:.0f} or tiny, set "
-                    "signal.resolution"
-                )
-
-    def fit(self, trainers: Mapping[str, Trainer]) -> dict[str, Weights]:
-        weights: dict[str, Weights] = {}
-        for stage, trainer in trainers.items():
-            sees_all = stage == "decoder" and self._recipe.training.decoder_sees_all
-            tracks = self.tracks + self.validation if sees_all else self.tracks
-            weights |= trainer(self.job(stage, weights, tracks))
-        return weights
-
-    def job(self, stage: str, weights: Mapping[str, Weights], tracks: list[Track]) -> Job:
-        pipeline = Pipeline(self._recipe, self.classes, dict(weights))
-        # Each stage has its own random stream, so changing one leaves the others as they were.
-        random = np.random.default_rng([self._seed, STAGES.index(stage)])
-        samples = self._store.samples
-        return Job(pipeline, tracks, samples, self.validation, self.noise, random, self._progress)
+    for stage, settings in recipe.stages.items():
+        if absent := [module for module in settings.trains_with if not find_spec(module)]:
+            raise SubnyqError(
+                f"training a {settings.kind} {stage} needs {absent[0]}; install it, or in the "
+                'subnyq checkout, run: pip install ".[train]"'
+            )
+    return {stage: own.fit for stage, own in recipe.stages.items() if hasattr(own, "fit")}
 
 
 def _with_channels_of(recipe: Recipe, recordings: Sequence[Sequence[Channel]]) -> Recipe:
@@ -179,19 +93,3 @@ def _with_channels_of(recipe: Recipe, recordings: Sequence[Sequence[Channel]]) -
         if name in common or name not in signal.optional
     }
     return recipe.changed({"signal.channels": channels})
-
-
-def _classes(recipe: Recipe, found: set[str]) -> list[str]:
-    rules = recipe.labels
-    classes = sorted(found - {UNREADABLE, rules.noise, *rules.unscored})
-    if len(classes) < 2:
-        raise SubnyqError(
-            f"the training rows hold one class only ({', '.join(classes) or 'none'}); "
-            "add recordings of another"
-        )
-    if absent := set(rules.flagged) - set(classes):
-        raise SubnyqError(
-            f"the recipe flags {min(absent)}, but the labels are {', '.join(classes)}; "
-            "rename the label, or set labels.flagged"
-        )
-    return [*classes, UNREADABLE] if recipe.classifier.learns_unreadable else classes

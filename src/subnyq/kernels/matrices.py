@@ -1,0 +1,142 @@
+"""Matrices laid out for SIMD, and their products."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from subnyq.arrays import Floats, Indices
+from subnyq.jit import compiled, inlined
+from subnyq.kernels.simd import (
+    VECTOR_BYTES,
+    lanes,
+    load,
+    multiply_add,
+    opaque,
+    select,
+    splat,
+    store,
+)
+
+Reals = NDArray[np.floating[Any]]
+
+TILE = 8  # rows that `multiply` keeps in registers at once
+
+_blas_lock = threading.Lock()
+_find_libraries = cache(ThreadpoolController)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread: once woken, its others spin on the cores that `in_threads` needs."""
+    with _blas_lock, _find_libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@compiled
+def aligned(rows: int, columns: int, dtype: Any) -> Any:
+    """An unfilled matrix whose rows are whole, aligned vectors: (rows, columns rounded up)."""
+    step = lanes(np.empty(0, dtype))
+    width = -(-columns // step) * step
+    memory = np.empty(rows * width + step, dtype)
+    skip = -np.int64(memory.ctypes.data) % VECTOR_BYTES // memory.itemsize
+    return memory[skip : skip + rows * width].reshape(rows, width)
+
+
+@compiled
+def padded(rows: int, columns: int, dtype: Any) -> Any:
+    """An aligned matrix of zeros."""
+    matrix = aligned(rows, columns, dtype)
+    matrix.reshape(-1)[:] = 0
+    return matrix
+
+
+def pack(matrix: Reals) -> Floats:
+    """Lay a matrix out as `multiply` reads it: float32 strips one vector wide, end to end."""
+    rows, step = len(matrix), VECTOR_BYTES // 4
+    wide = padded(rows, matrix.shape[1], np.dtype(np.float32))
+    wide[:, : matrix.shape[1]] = matrix
+    strips = wide.shape[1] // step
+    packed: Floats = padded(strips * rows, step, wide.dtype)
+    packed.reshape(strips, rows, step)[:] = wide.reshape(rows, strips, step).swapaxes(0, 1)
+    return packed
+
+
+@inlined
+def clip(vector: Any, low: Any, high: Any) -> Any:
+    """Limit each lane of a vector. What is cut off, vector - clip, is the soft threshold."""
+    capped = select(vector, high, high, vector)
+    return select(low, capped, low, capped)
+
+
+@inlined
+def tile_product(rows: Floats, top: int, matrix: Floats, first: int, depth: int, start: Any) -> Any:
+    """start + rows[top : top + TILE] @ matrix[first : first + depth], as one vector a row.
+
+    Every sum runs in the same order, so unlike in BLAS no row depends on its neighbours.
+    """
+    a = b = c = d = e = f = g = h = start
+    tile = rows[top : top + TILE]
+    for position in range(depth):
+        # Left to itself, LLVM derives each row's address from the last, a chain that is slower
+        # than the arithmetic.
+        inner = opaque(position)
+        entries = load(matrix, first + position, 0)
+        a = multiply_add(splat(tile[0, inner], matrix), entries, a)
+        b = multiply_add(splat(tile[1, inner], matrix), entries, b)
+        c = multiply_add(splat(tile[2, inner], matrix), entries, c)
+        d = multiply_add(splat(tile[3, inner], matrix), entries, d)
+        e = multiply_add(splat(tile[4, inner], matrix), entries, e)
+        f = multiply_add(splat(tile[5, inner], matrix), entries, f)
+        g = multiply_add(splat(tile[6, inner], matrix), entries, g)
+        h = multiply_add(splat(tile[7, inner], matrix), entries, h)
+    return a, b, c, d, e, f, g, h
+
+
+@compiled
+def multiply(tile: Floats, matrix: Floats, out: Floats) -> None:
+    """out = tile @ matrix, for TILE rows, a packed matrix and a padded `out`."""
+    strips = out.shape[1] // lanes(out)
+    depth = len(matrix) // strips
+    for strip in range(strips):
+        totals = tile_product(tile, 0, matrix, strip * depth, depth, splat(0, out))
+        for row, total in enumerate(totals):
+            store(out, row, strip * lanes(out), total)
+
+
+@inlined
+def combine(
+    weights: Reals, rows: Indices, count: int, matrix: Reals, width: int, out: Reals
+) -> None:
+    """out[0, :width] = weights[0, :count] @ matrix[rows[:count], :width], on padded matrices."""
+    step = lanes(matrix)
+    column = 0
+    while column + 3 * step < width:  # four sums at once hide the latency of each
+        a = b = c = d = splat(0, out)
+        for slot in range(count):
+            weight, row = splat(weights[0, slot], out), rows[slot]
+            a = multiply_add(weight, load(matrix, row, column), a)
+            b = multiply_add(weight, load(matrix, row, column + step), b)
+            c = multiply_add(weight, load(matrix, row, column + 2 * step), c)
+            d = multiply_add(weight, load(matrix, row, column + 3 * step), d)
+        for total in (a, b, c, d):
+            store(out, 0, column, total)
+            column += step
+    while column < width:
+        a = splat(0, out)
+        for slot in range(count):
+            a = multiply_add(splat(weights[0, slot], out), load(matrix, rows[slot], column), a)
+        store(out, 0, column, a)
+        column += step
+
+
+@inlined
+def copy_row(source: Reals, source_row: int, target: Reals, target_row: int) -> None:
+    """Copy as many columns as both matrices have; several times faster than Numba's slices."""
+    for column in range(min(source.shape[1], target.shape[1])):
+        target[target_row, column] = source[source_row, column]

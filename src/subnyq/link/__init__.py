@@ -1,0 +1,1 @@
+"""What travels between node and gateway: frames, their coder, and the stream file."""

@@ -1,0 +1,163 @@
+"""Adaptive Exp-Golomb coding of a frame's windows, in integer arithmetic alone.
+
+A window is its exponent, then its rows. The code's order follows the recent sizes in the row's
+group, and starts afresh in every frame, so that each frame decodes alone.
+"""
+
+import numpy as np
+
+from subnyq.arrays import Bytes, Flags, Integers
+from subnyq.jit import compiled
+
+FIRST_SIZE = 128
+"""Where both running sizes start, in sixteenths."""
+
+LONGEST_PREFIX = 33
+
+BIT_LENGTHS = np.array([value.bit_length() for value in range(256)], np.int64)
+
+
+@compiled
+def _bit_length(value: int) -> int:
+    length = 0
+    while value > 255:
+        value >>= 8
+        length += 8
+    return length + int(BIT_LENGTHS[value])
+
+
+@compiled
+def _order(fast: int, slow: int) -> int:
+    return _bit_length((3 * fast + slow) >> 7)
+
+
+@compiled
+def _adapt(fast: int, slow: int, folded: int) -> tuple[int, int]:
+    size = min(folded, 1 << 22) << 4
+    return (fast + size) >> 1, (7 * slow + size) >> 3
+
+
+@compiled
+def _fold(value: int) -> int:
+    return 2 * value if value >= 0 else -2 * value - 1
+
+
+@compiled
+def _unfold(folded: int) -> int:
+    return (folded >> 1) ^ -(folded & 1)
+
+
+@compiled
+def _write(out: Bytes, position: int, folded: int, order: int) -> int:
+    """Write into zeroed bytes what fits, and return the position after the code."""
+    code = folded + (1 << order)
+    end = position + 2 * _bit_length(code) - 1 - order
+    if end <= 8 * len(out):
+        code <<= -end & 7
+        index = (end - 1) >> 3
+        while code:
+            out[index] |= code & 255
+            code >>= 8
+            index -= 1
+    return end
+
+
+@compiled
+def _read(padded: Bytes, position: int, order: int) -> tuple[int, int]:
+    """Return the folded value and the position after it, or −1 for a code that is too long."""
+    ahead = _peek(padded, position)
+    zeros = 48 - _bit_length(ahead) if ahead < 1 << 40 else 8 - int(BIT_LENGTHS[ahead >> 40])
+    if zeros + order > LONGEST_PREFIX:
+        return -1, position
+    length = zeros + order + 1
+    if zeros + length <= 48:
+        code = ahead >> (48 - zeros - length)
+    else:
+        code = _peek(padded, position + zeros) >> (48 - length)
+    return code - (1 << order), position + zeros + length
+
+
+@compiled
+def _peek(padded: Bytes, position: int) -> int:
+    """Return the next 48 bits."""
+    index = np.uint64(position >> 3)
+    bits = 0
+    for offset in range(7):
+        bits = bits << 8 | int(padded[index + np.uint64(offset)])
+    return bits >> (8 - (position & 7)) & (1 << 48) - 1
+
+
+@compiled
+def encode_windows(
+    first: int,
+    count: int,
+    start: int,
+    stop: int,
+    values: Integers,
+    exponents: Integers,
+    dead: int,
+    groups: Integers,
+    follows: Flags,
+    out: Bytes,
+) -> tuple[int, int, int]:
+    """Code rows `start` to `stop` of as many of `count` windows from `first` as fit `out`.
+
+    Return the payload's size, its number of windows, and the row at which the next overflowed.
+    """
+    out[:], capacity = 0, len(out)
+    fast = np.full(groups.max() + 1, FIRST_SIZE)
+    slow = fast.copy()
+    position = exponent = 0
+    for window in range(first, first + count):
+        kept = position
+        position = _write(out, position, _fold(exponents[window] - exponent), 1)
+        exponent = exponents[window]
+        row = start
+        while row < stop and exponent != dead and position <= 8 * capacity:
+            group = groups[row]
+            before = values[window, row - 1] if follows[row] and row > start else 0
+            folded = _fold(int(values[window, row]) - before)
+            position = _write(out, position, folded, _order(fast[group], slow[group]))
+            fast[group], slow[group] = _adapt(fast[group], slow[group], folded)
+            row += 1
+        if position > 8 * capacity:
+            if kept & 7:
+                out[kept >> 3] &= 0xFF00 >> (kept & 7)
+            return (kept + 7) >> 3, window - first, row - 1
+    return (position + 7) >> 3, count, stop
+
+
+@compiled
+def decode_windows(
+    payload: Bytes,
+    values: Integers,
+    exponents: Integers,
+    dead: int,
+    start: int,
+    stop: int,
+    groups: Integers,
+    follows: Flags,
+) -> bool:
+    """Fill `exponents` and rows `start` to `stop` of `values`. Say whether the payload is sound."""
+    padded = np.zeros(len(payload) + 24, np.uint8)
+    for index in range(len(payload)):
+        padded[index] = payload[index]
+    fast = np.full(groups.max() + 1, FIRST_SIZE)
+    slow = fast.copy()
+    position = exponent = 0
+    for window in range(len(values)):
+        folded, position = _read(padded, position, 1)
+        exponent += _unfold(folded)
+        if folded < 0 or position > 8 * len(payload) or not 0 <= exponent <= dead:
+            return False
+        exponents[window] = exponent
+        value = 0
+        for row in range(start, start if exponent == dead else stop):
+            group = groups[row]
+            folded, position = _read(padded, position, _order(fast[group], slow[group]))
+            if folded < 0 or position > 8 * len(payload):
+                return False
+            fast[group], slow[group] = _adapt(fast[group], slow[group], folded)
+            value = _unfold(folded) + (value if follows[row] else 0)
+            values[window, row] = value
+    return (position + 7) >> 3 == len(payload)

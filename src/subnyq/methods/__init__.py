@@ -1,0 +1,1 @@
+"""The built-in kinds of stage, a folder a method. Only entry points lead here."""

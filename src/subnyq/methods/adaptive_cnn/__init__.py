@@ -1,0 +1,1 @@
+"""The learned mask and the network of Machidon and Pejović."""

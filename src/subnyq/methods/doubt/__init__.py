@@ -1,0 +1,1 @@
+"""The controller that raises the level on doubt, and fetches what is flagged."""

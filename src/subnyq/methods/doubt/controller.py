@@ -1,0 +1,69 @@
+"""Rest at a low level, rise on doubt, and fetch the finer rows of flagged windows."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from subnyq.arrays import Flags, Floats
+from subnyq.jit import compiled
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.recipe import Recipe
+from subnyq.pipeline.stages import (
+    CForm,
+    Choices,
+    Controller,
+    ControllerSettings,
+    RefinableSensor,
+    Share,
+    Weights,
+)
+from subnyq.pipeline.stages.controller import Counters
+
+
+class DoubtSettings(ControllerSettings):
+    needs: ClassVar = {"sensor": RefinableSensor}
+
+    kind: Literal["doubt"]
+    low: int = 16
+    high: int = 32
+    refine_to: int = 128
+    confidence: Share = 0.97
+    patience: int = Field(default=2, ge=1)
+
+    def check(self, recipe: Recipe) -> None:
+        for key in ("low", "high", "refine_to"):
+            recipe.check_level(f"controller.{key}", getattr(self, key))
+        if recipe.link.keep < (needed := recipe.classifier.delay + recipe.link.report_every):
+            raise ValueError(f"link.keep must be {needed} or more, to outlast a label's delay")
+
+    def build(self, choices: Choices, weights: Weights) -> "DoubtController":
+        return DoubtController(self, choices)
+
+    def c_form(self, model: Pipeline) -> CForm:
+        return CForm()  # it runs on the gateway
+
+
+class DoubtController(Controller):
+    def __init__(self, settings: DoubtSettings, choices: Choices) -> None:
+        sensor = choices.sensor
+        self.start = sensor.find_level(settings.low)
+        self.refine_to = sensor.find_level(settings.refine_to)
+        self._high, self._flagged = sensor.find_level(settings.high), choices.flagged
+        self._confidence, self._patience = settings.confidence, settings.patience
+
+    def choose(self, state: Counters, level: int, probabilities: Floats) -> int:
+        if not len(probabilities):
+            return level
+        # Flagged windows raise the level too: their finer rows would be fetched anyway.
+        sure = _best_unflagged(probabilities, self._flagged) >= self._confidence
+        state["wait"] = max(0, state.get("wait", 0) - 1) if sure else self._patience
+        return self._high if state["wait"] else self.start
+
+
+@compiled
+def _best_unflagged(probabilities: Floats, flagged: Flags) -> float:
+    """Return the highest mean probability of a label that is not flagged."""
+    best = 0.0
+    for label in range(len(flagged)):
+        best = best if flagged[label] else max(best, probabilities[:, label].mean())
+    return best

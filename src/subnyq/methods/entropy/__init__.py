@@ -1,0 +1,1 @@
+"""The entropy controller of Machidon and Pejović."""

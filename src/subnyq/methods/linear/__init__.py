@@ -1,0 +1,1 @@
+"""A least-squares decoder, for any linear sensor."""

@@ -1,0 +1,1 @@
+"""The sensor and classifier of imu-activity: short bursts, and a small recurrent network."""

@@ -1,0 +1,1 @@
+"""The sensor of ecg-af: sums of neighbouring samples, refined by differences."""

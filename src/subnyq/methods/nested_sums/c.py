@@ -1,0 +1,35 @@
+"""The sensor's share of the C library: a whole node that talks to a gateway."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from subnyq.link import coder, frames
+from subnyq.link.stream import StreamHeader
+from subnyq.pipeline.measurements import DEAD, FULL_SCALE, STEPS
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.stages import CForm, LinearSensor, require
+
+
+def c_form(model: Pipeline) -> CForm:
+    recipe, sensor = model.recipe, require(model.sensor, LinearSensor)
+    last_exponent = min(DEAD - 1 - int(sensor.offsets.max()), 54)
+    step_share = Fraction(16, recipe.signal.window * sensor.fineness)
+    # No difference of equal spans exceeds the summed deviation, which chose the exponent.
+    deviations = np.r_[
+        STEPS[9 : 9 + last_exponent] / float(step_share), recipe.signal.window * (FULL_SCALE + 1)
+    ]
+    finest_steps = STEPS[sensor.offsets.min() :][: len(deviations)]
+    header = StreamHeader(recipe.name, model.key, recipe.link.frame_bytes, channels=1).pack()
+    context = {
+        "entropy": coder,
+        "frames": frames,
+        "last_exponent": last_exponent,
+        "step_share": step_share,
+        "largest_row": int((deviations / finest_steps).max()) + 2,
+        "opening": header[: -frames.CHECKSUM.size],
+        "sample_us": Fraction(1e6 / recipe.signal.rate_hz).limit_denominator(10_000),
+    }
+    files, parts = ("sensor.c", "coder.h", "node.c"), {"node": ("sensor", "node")}
+    return CForm(Path(__file__).with_name("templates"), files, parts, context)

@@ -1,0 +1,1 @@
+"""The classifier of ecg-af: a convolutional network over half a minute of the coarse estimate."""

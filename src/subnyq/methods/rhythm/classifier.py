@@ -1,0 +1,185 @@
+"""Streams the stored network: the encoder describes each window once, and the head decides it."""
+
+import numpy as np
+
+from subnyq.arrays import Floats, Indices, Integers
+from subnyq.jit import compiled
+from subnyq.kernels.convolution import Stack, convolve
+from subnyq.methods.rhythm.inputs import PREPARE_REACH, STEPS_PER_WINDOW, prepare
+from subnyq.pipeline.stages import (
+    MISSING,
+    Classifier,
+    CoarseEstimator,
+    Decisions,
+    Measurements,
+    Weights,
+)
+from subnyq.pipeline.stages.classifier import State, softmax
+from subnyq.pipeline.stages.network import read_layers
+
+ENCODER_REACH = 4
+"""Windows on each side that the convolutions see."""
+
+LAG = PREPARE_REACH + ENCODER_REACH
+"""Windows after its own for which a window's features wait."""
+
+NEAR = 2
+"""Windows on each side in the narrowest pool."""
+
+HEAD_LAYERS = 2
+
+CHUNK = 256
+"""Windows a call, so that the input stays in the cache."""
+
+
+class RhythmClassifier(Classifier):
+    def __init__(
+        self, sensor: CoarseEstimator, weights: Weights, cells: int, pooling: int, shortest: int
+    ) -> None:
+        self.past = self.future = LAG + pooling
+        self.shortest = shortest
+        self._sensor, self._cells, self._pooling = sensor, cells, pooling
+        self._calibration = weights["calibration"].astype(np.float32)
+        layers, pools = read_layers(weights["network.onnx"])
+        self._inputs = cells // STEPS_PER_WINDOW + len(sensor.levels)
+        if layers[0].weights.shape[1] != self._inputs or pooling + 1 not in pools:
+            raise ValueError("the settings don't fit the network")
+        self._width = len(layers[-HEAD_LAYERS - 1].biases)
+        self._encoder = Stack.of(layers[:-HEAD_LAYERS], self._inputs)
+        self._head = Stack.of(layers[-HEAD_LAYERS:], 3 * self._width)
+        self._at_rest = self._encoder.empty_tails()
+        silence = np.zeros((2 * ENCODER_REACH * STEPS_PER_WINDOW, self._inputs), np.float32)
+        convolve(silence, *self._encoder, self._at_rest)
+
+    @property
+    def overlap(self) -> int:
+        return LAG
+
+    def start(self) -> State:
+        return {
+            "tails": self._at_rest.copy(),
+            "features": np.zeros((2 * self._pooling, self._width), np.float32),
+            "levels": np.full(2 * self._pooling, MISSING, np.int32),
+        }
+
+    def push(self, state: State, measurements: Measurements) -> Decisions:
+        count = len(measurements.levels) - LAG
+        if count <= CHUNK:
+            return Decisions(self._push(state, measurements)[1])
+        parts = [measurements[at : at + CHUNK + LAG] for at in range(0, count, CHUNK)]
+        return Decisions(np.concatenate([self.push(state, part).probabilities for part in parts]))
+
+    def provisional(self, state: State, count: int) -> Floats:
+        """Decide the latest windows that have features, as though nothing came after them."""
+        return _provisional(
+            state["features"], state["levels"], count, *self._head, self._calibration
+        )
+
+    def classify(self, measurements: Measurements, memory: Floats | None = None) -> Decisions:
+        probabilities = self.push(self.start(), _after_a_gap(measurements)).probabilities
+        return Decisions(probabilities[self.past + self.future :])
+
+    def logits(self, measurements: Measurements) -> Floats:
+        """Return what `classify` calibrates."""
+        state, windows = self.start(), _after_a_gap(measurements)
+        parts = [windows[at : at + CHUNK + LAG] for at in range(0, len(measurements), CHUNK)]
+        logits = [self._push(state, part)[0] for part in parts]
+        return np.concatenate(logits)[self.past + self.future :]
+
+    def _push(self, state: State, measurements: Measurements) -> tuple[Floats, Floats]:
+        signal = prepare(self._sensor, measurements, self._cells)
+        ready = signal[ENCODER_REACH * STEPS_PER_WINDOW : -PREPARE_REACH * STEPS_PER_WINDOW]
+        features = convolve(ready, *self._encoder, state["tails"])
+        history = state["features"], state["levels"]
+        return _advance(features, measurements.levels, *history, *self._head, self._calibration)
+
+
+def _after_a_gap(measurements: Measurements) -> Measurements:
+    windows = measurements[np.r_[np.zeros(LAG, int), : len(measurements)]]
+    windows.levels[:LAG] = MISSING
+    return windows
+
+
+@compiled
+def _advance(
+    new_features: Floats,
+    new_levels: Integers,
+    old_features: Floats,
+    old_levels: Integers,
+    shapes: Indices,
+    kernels: Floats,
+    calibration: Floats,
+) -> tuple[Floats, Floats]:
+    """Add windows to the history, and decide those that now have both their sides."""
+    count, (kept, width) = len(new_features), old_features.shape
+    features = np.empty((kept + count, width), np.float32)
+    levels = np.empty(kept + count, np.int32)
+    for row in range(kept + count):
+        source = old_features[row] if row < kept else new_features[row - kept]
+        levels[row], target = (
+            old_levels[row] if row < kept else new_levels[row - kept],
+            features[row],
+        )
+        for channel in range(width):
+            target[channel] = source[channel]
+    for row in range(kept):
+        old_levels[row], source, target = (
+            levels[count + row],
+            features[count + row],
+            old_features[row],
+        )
+        for channel in range(width):
+            target[channel] = source[channel]
+    rows = np.arange(kept // 2, kept // 2 + count)
+    return _decide(features, levels, rows, kept // 2, shapes, kernels, calibration)
+
+
+@compiled
+def _provisional(
+    features: Floats,
+    levels: Integers,
+    count: int,
+    shapes: Indices,
+    kernels: Floats,
+    calibration: Floats,
+) -> Floats:
+    pooling = len(levels) // 2
+    first = len(levels) - min(count, pooling)
+    rows = first + np.flatnonzero(levels[first:] != MISSING)
+    return _decide(features, levels, rows, pooling, shapes, kernels, calibration)[1]
+
+
+@compiled
+def _decide(
+    features: Floats,
+    levels: Integers,
+    rows: Indices,
+    pooling: int,
+    shapes: Indices,
+    kernels: Floats,
+    calibration: Floats,
+) -> tuple[Floats, Floats]:
+    """Return logits and probabilities, from the means before, around and after each row."""
+    width, classes = features.shape[1], calibration.shape[1] - 1
+    pooled = np.zeros((len(rows), 3, width), np.float32)
+    for index, row in enumerate(rows):
+        for pool, (before, after) in enumerate(((pooling, 0), (NEAR, NEAR), (0, pooling))):
+            total, used = pooled[index, pool], 0
+            for other in range(row - before, min(row + after + 1, len(levels))):
+                if levels[other] != MISSING:  # a gap is no evidence
+                    used, own = used + 1, features[other]
+                    for channel in range(width):
+                        total[channel] += own[channel]
+            for channel in range(width):
+                total[channel] /= np.float32(max(used, 1))
+    no_tails = np.empty(0, np.float32)
+    wide = convolve(pooled.reshape(len(rows), 3 * width), shapes, kernels, no_tails)
+    logits, scores = np.empty((2, len(rows), classes), np.float32)
+    for index, row in enumerate(rows):
+        gain_and_biases = calibration[levels[row]]
+        for label in range(classes):
+            logits[index, label] = wide[index, label]
+            scores[index, label] = (
+                wide[index, label] * gain_and_biases[0] + gain_and_biases[1 + label]
+            )
+    return logits, softmax(scores)

@@ -1,0 +1,120 @@
+"""Trains the rhythm classifier, for all levels at once."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from subnyq.arrays import Floats
+from subnyq.evaluation.cases import NO_LABEL
+from subnyq.methods.rhythm.classifier import ENCODER_REACH
+from subnyq.methods.rhythm.inputs import STEPS_PER_WINDOW, prepare
+from subnyq.methods.rhythm.network import RhythmNetwork
+from subnyq.methods.rhythm.settings import RhythmSettings
+from subnyq.methods.rhythm.strips import Strips
+from subnyq.pipeline.stages import (
+    MISSING,
+    CoarseEstimator,
+    Measurements,
+    Weights,
+    require,
+)
+from subnyq.training.calibration import fit_calibration
+from subnyq.training.job import Job
+from subnyq.training.networks import descend, seeded, store, tensor
+from subnyq.training.tracks import tile
+
+BATCH = 48
+STRIP = 28  # windows
+SMOOTHING = 0.01
+
+
+def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
+    sensor = require(job.pipeline.sensor, CoarseEstimator)
+    strips, random, top = Strips(job, settings), job.random, len(sensor.levels) - 1
+    # The node rests at the coarser levels, and the finest adds least to the coarse estimate.
+    chances = np.array([3.0, 4.0, 2.0, *[1.0] * top])[: top + 1]
+
+    def draw(length: int) -> tuple[Floats, Floats, np.ndarray, Floats]:
+        """Return the input, the readable mask, the labels, and the credit for abstaining."""
+        samples, labels, credits = strips.draw(BATCH, length)
+        levels = random.choice(top + 1, (BATCH, 2), p=chances / chances.sum())
+        switch = random.integers(4 * length, size=(BATCH, 1))
+        levels = np.where(np.arange(length) < switch, levels[:, :1], levels[:, 1:])
+        measurements = sensor.measure(samples.reshape(BATCH * length, -1, 1), top)
+        measurements.levels[:] = np.minimum(measurements.levels, levels.ravel())
+        readable = measurements.readable.reshape(BATCH, length)
+        # Missing windows around each strip stand for the two ends of a recording.
+        place = np.pad(np.arange(len(measurements)).reshape(BATCH, -1) + 1, _EDGES).ravel() - 1
+        apart = measurements[place]
+        apart.levels[place < 0] = MISSING
+        signal = prepare(sensor, apart, settings.cells)
+        signal = signal.reshape(BATCH, 1, -1, signal.shape[1]).transpose(0, 3, 1, 2)
+        mask = readable[:, None, None].astype(np.float32)
+        return signal, mask, np.where(readable, labels, NO_LABEL), credits
+
+    def loss() -> Tensor:
+        length = STRIP if random.random() < 0.85 else STRIP * 3 // 7
+        signal, readable, labels, credits = map(tensor, draw(length))
+        edges = settings.pooling, settings.pooling
+        features = functional.pad(network.encoder(signal).float(), edges)
+        logits = network.decide(features, functional.pad(readable, edges))
+        logs = logits[:, :, 0].float().log_softmax(dim=1)
+        right = logs.gather(1, labels.clamp(min=0)[:, None])[:, 0]
+        # In noise, `unreadable` earns part of the credit, so the network learns when to abstain.
+        earned = torch.logaddexp(right, logs[:, -1] + credits.log())
+        losses = -(1 - SMOOTHING) * earned - SMOOTHING * logs.mean(dim=1)
+        known = labels != NO_LABEL
+        return (losses * known).sum() / known.sum().clamp(min=1)
+
+    with seeded(job):
+        inputs = settings.cells // STEPS_PER_WINDOW + len(sensor.levels)
+        network = RhythmNetwork(inputs, len(job.pipeline.classes), settings)
+        descend(
+            network,
+            loss,
+            updates=settings.updates,
+            learning_rate=settings.learning_rate,
+            weight_decay=0.1,
+            progress=lambda done: job.progress("Classifier", done),
+        )
+    signal, readable, _, _ = draw(2 * settings.pooling + STRIP)
+    graph = store(network, [{"signal": np.ascontiguousarray(signal), "readable": readable}])
+    calibration = _calibrate(settings, job, graph)
+    return {"classifier": {"network.onnx": graph, "calibration": calibration}}
+
+
+_EDGES = (0, 0), (ENCODER_REACH, ENCODER_REACH)
+
+
+def _calibrate(settings: RhythmSettings, job: Job, graph: np.ndarray) -> Floats:
+    """Return a gain and biases for each level, fitted on the held-out subjects."""
+    pipeline, prevalence = job.pipeline, settings.prevalence
+    sensor = require(pipeline.sensor, CoarseEstimator)
+    unchanged = np.eye(1, len(pipeline.classes) + 1).repeat(len(sensor.levels), axis=0)
+    classifier = settings.build(sensor, {"network.onnx": graph, "calibration": unchanged})
+    top = len(sensor.levels) - 1
+    gap = sensor.measure(np.zeros((classifier.past, sensor.signal.window, 1), np.float32), top)
+    parts, truths = [gap], []
+    for track in job.validation:
+        windows, labels = tile(track, job.recipe)
+        if not track.spare:
+            parts += [sensor.measure(windows, top), gap]
+            truths += [labels, np.full(len(gap), NO_LABEL)]
+    measurements, truth = Measurements.join(parts), np.concatenate(truths[:-1])
+    known = (truth != NO_LABEL) & (truth < len(pipeline.classes) - 1)
+    known &= measurements.readable[len(gap) : -len(gap)]
+    flagged = pipeline.flagged[truth[known]]
+    weights = np.ones(len(flagged))
+    if prevalence and flagged.any():
+        weights = np.where(
+            flagged, prevalence / flagged.mean(), (1 - prevalence) / (~flagged).mean()
+        )
+    rows = []
+    for level in range(top, -1, -1):
+        measurements.levels[:] = np.minimum(measurements.levels, level)
+        row = fit_calibration(classifier.logits(measurements)[known, :-1], truth[known], weights)
+        # Held-out recordings have too little noise to say when to abstain, so no label may gain
+        # on `unreadable`.
+        rows.append(np.append(row, row[1:].max()))
+    return np.array(rows[::-1])

@@ -1,0 +1,100 @@
+"""The network's input, in integer arithmetic that the float and int8 networks and the C share."""
+
+import numpy as np
+
+from subnyq.arrays import Floats, Indices, Integers
+from subnyq.jit import compiled
+from subnyq.pipeline.stages import MISSING, CoarseEstimator, Measurements
+from subnyq.pipeline.stages.linear import ESTIMATE_BITS
+
+STEPS_PER_WINDOW = 32
+"""Time steps of the network's input. The cells within a step are its channels."""
+
+SCALE_REACH = 2
+"""Windows on each side whose peaks set the gain."""
+
+PREPARE_REACH = SCALE_REACH + 1
+"""Removing the baseline looks into one window more."""
+
+CLIP = 3.0
+FLOAT_UNIT = 1 << 20
+
+
+def prepare(sensor: CoarseEstimator, measurements: Measurements, cells: int) -> Floats:
+    """Return the float network's input, (steps, channels), for training and for running.
+
+    The first channels hold the coarse estimate, without its baseline and scaled by the nearby
+    peaks. The others mark, for each level, where the measurements reach it.
+    """
+    means = sensor.estimate_counts(measurements, cells, ESTIMATE_BITS)
+    return _as_channels(means, measurements.levels, len(sensor.levels))
+
+
+@compiled
+def _as_channels(means: Indices, levels: Integers, level_count: int) -> Floats:
+    scaled = normalise(means, levels, FLOAT_UNIT << 32)
+    phases = means.shape[1] // STEPS_PER_WINDOW
+    signal = np.zeros((len(means), STEPS_PER_WINDOW, phases + level_count), np.float32)
+    for window in range(len(means)):
+        for phase in range(phases):
+            for step in range(STEPS_PER_WINDOW):
+                value = np.float32(scaled[window, step * phases + phase] / FLOAT_UNIT)
+                signal[window, step, phase] = min(max(value, np.float32(-CLIP)), np.float32(CLIP))
+        for level in range(levels[window] + 1):
+            for step in range(STEPS_PER_WINDOW):
+                signal[window, step, phases + level] = 1
+    return signal.reshape(-1, phases + level_count)
+
+
+@compiled
+def normalise(means: Indices, levels: Integers, unit: int) -> Indices:
+    """Remove the baseline, and scale the mean of the nearby peaks to `unit` / 2^32."""
+    count, cells = means.shape
+    detail, peaks = _remove_baseline(means, levels)
+    for window in range(count):
+        total = used = 0
+        for other in range(max(0, window - SCALE_REACH), min(count, window + SCALE_REACH + 1)):
+            total += peaks[other]
+            used += levels[other] != MISSING
+        gain, own = used * unit // max(total, 1), detail[window]
+        for cell in range(cells):
+            own[cell] = (own[cell] * gain + (1 << 31)) >> 32
+    return detail
+
+
+@compiled
+def baseline_share(cells: int) -> int:
+    """Return 2^32 over the length of the moving average."""
+    return round(2.0**32 / (cells // 2 + 1))
+
+
+@compiled
+def _remove_baseline(means: Indices, levels: Integers) -> tuple[Indices, Indices]:
+    """Subtract a moving average half a window long, and find each window's peak."""
+    count, cells = means.shape
+    half, share = cells // 4, baseline_share(cells)
+    detail, peaks = np.zeros_like(means), np.zeros(count, np.int64)
+    sums = np.zeros(cells + 2 * half + 1, np.int64)
+    for window in range(count):
+        if levels[window] == MISSING:
+            continue
+        own, out = means[window], detail[window]
+        joins_left = window > 0 and levels[window - 1] != MISSING
+        joins_right = window + 1 < count and levels[window + 1] != MISSING
+        total = peak = 0
+        for cell in range(half):  # a missing neighbour is made by mirroring
+            total += means[window - 1, cells - half + cell] if joins_left else own[half - cell]
+            sums[1 + cell] = total
+        middle, last = sums[1 + half :], sums[1 + half + cells :]
+        for cell in range(cells):
+            total += own[cell]
+            middle[cell] = total
+        for cell in range(half):
+            total += means[window + 1, cell] if joins_right else own[cells - 2 - cell]
+            last[cell] = total
+        ahead = sums[2 * half + 1 :]
+        for cell in range(cells):
+            out[cell] = own[cell] - (((ahead[cell] - sums[cell]) * share + (1 << 31)) >> 32)
+            peak = max(peak, abs(out[cell]))
+        peaks[window] = peak
+    return detail, peaks

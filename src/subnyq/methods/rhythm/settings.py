@@ -1,0 +1,85 @@
+"""The kind `rhythm`."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from subnyq.methods.rhythm.classifier import ENCODER_REACH, LAG, RhythmClassifier
+from subnyq.methods.rhythm.inputs import CLIP, SCALE_REACH, STEPS_PER_WINDOW
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.recipe import Recipe
+from subnyq.pipeline.stages import (
+    CForm,
+    Classifier,
+    ClassifierSettings,
+    CoarseEstimator,
+    OnnxForm,
+    Share,
+    Weights,
+)
+from subnyq.training.job import Job
+
+
+class RhythmSettings(ClassifierSettings):
+    needs: ClassVar = {"sensor": CoarseEstimator}
+    trains_with: ClassVar = ("torch",)
+    learns_unreadable: ClassVar = True
+
+    kind: Literal["rhythm"]
+    cells: Literal[32, 64, 128, 256, 512, 1024] = 64
+    width: int = Field(default=64, ge=4, le=512)
+    pooling: int = Field(default=12, ge=2, le=100)
+    shortest: int = Field(default=9, ge=1)
+    updates: int = Field(default=2000, ge=1)
+    learning_rate: float = Field(default=0.008, gt=0)
+    stretch: float = Field(default=1.25, ge=1, le=2)
+    flip: bool = True
+    splice: Share = 0.15
+    noise: Share = 0.35
+    retime: Share = 0
+    prevalence: float = Field(default=0, ge=0, lt=1)
+
+    @property
+    def delay(self) -> int:
+        return LAG + self.pooling
+
+    def check(self, recipe: Recipe) -> None:
+        if self.cells > recipe.signal.window:
+            raise ValueError("classifier.cells must not exceed signal.window")
+
+    def build(self, sensor: CoarseEstimator, weights: Weights) -> RhythmClassifier:
+        return RhythmClassifier(sensor, weights, self.cells, self.pooling, self.shortest)
+
+    def fit(self, job: Job) -> dict[str, Weights]:
+        from subnyq.methods.rhythm.fit import fit_classifier
+
+        return fit_classifier(self, job)
+
+    def build_integer(self, sensor: CoarseEstimator, weights: Weights) -> Classifier:
+        from subnyq.methods.rhythm.integer import IntegerRhythmClassifier
+
+        return IntegerRhythmClassifier(sensor, weights, self.cells, self.shortest)
+
+    def c_form(self, model: Pipeline) -> CForm:
+        from subnyq.methods.rhythm.c import c_form
+
+        return c_form(model)
+
+    def onnx_form(self, model: Pipeline) -> OnnxForm:
+        steps, cells, pooled = STEPS_PER_WINDOW, self.cells, 2 * self.pooling + 1
+        signal = (
+            f"{steps} steps a window. Take the signal's mean over {cells} equal cells a window, "
+            f"subtract the moving average of {cells // 2 + 1} cells, divide by the mean peak of "
+            f"the readable windows within {SCALE_REACH} of this one, and clip to {CLIP:g}. The "
+            f"first {cells // steps} channels are a step's cells. Then one channel a level, which "
+            "is 1 up to the window's level and 0 above. An unreadable window is all zeros."
+        )
+        readable = (
+            f"1 for a readable window, else 0; without the first and last {ENCODER_REACH} "
+            "windows of the signal."
+        )
+        windows = pooled + 2 * ENCODER_REACH
+        output = f"One logit a label, for each window but the first and last {windows // 2}."
+        return OnnxForm(
+            {"signal": (windows * steps, signal), "readable": (pooled, readable)}, output
+        )

@@ -1,0 +1,1 @@
+"""Two-stage classification-aided reconstruction: its sensor, classifier and decoder."""

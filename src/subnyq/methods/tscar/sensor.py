@@ -1,0 +1,32 @@
+"""Random sums with signs ±1, as in TS-CAR."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from subnyq.pipeline.recipe import Recipe
+from subnyq.pipeline.stages import ProjectionSensor, SensorSettings, Signal, Weights
+from subnyq.training.job import Job
+
+
+class BernoulliSettings(SensorSettings):
+    kind: Literal["bernoulli"]
+    measurements: int = Field(default=128, ge=2)
+    fineness: int = Field(default=32, ge=1, le=64)
+
+    def check(self, recipe: Recipe) -> None:
+        if self.measurements > recipe.signal.window or len(recipe.signal.channels) != 1:
+            raise ValueError("bernoulli takes one channel, and at most one measurement a sample")
+
+    def level_names(self) -> list[str]:
+        return [str(self.measurements)]
+
+    def build(self, signal: Signal, weights: Weights) -> ProjectionSensor:
+        return ProjectionSensor(signal, weights["signs"].astype(np.float32), self.fineness)
+
+    def fit(self, job: Job) -> dict[str, Weights]:
+        shape = self.measurements, job.recipe.signal.window
+        signs = job.random.choice(np.array([-1, 1], np.int8), shape)
+        signs[0] = 1  # the plain sum gives the gateway the window's offset at no extra cost
+        return {"sensor": {"signs": signs}}

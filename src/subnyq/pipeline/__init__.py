@@ -1,0 +1,1 @@
+"""The one run loop: stage protocols, recipes, models, the node and the gateway."""

@@ -1,0 +1,278 @@
+"""The gateway's half of the loop: frames in; labels, waveforms and requests out.
+
+Every rule goes by the clock, the number of windows that the node has reported. Results thus
+depend on the order of the frames, and not on how they are cut into calls.
+"""
+
+from typing import Any, Self, get_args
+
+import numpy as np
+
+from subnyq.errors import SubnyqError
+from subnyq.io.gaps import LONG_GAP_S
+from subnyq.io.spans import UNREADABLE
+from subnyq.link.frames import Frame, Kind, LinkFaults, ReaderState, write_frame
+from subnyq.pipeline.gateway.labelling import Labelling
+from subnyq.pipeline.gateway.outputs import check_names, empty_update
+from subnyq.pipeline.gateway.reassembly import KEPT, Reassembly
+from subnyq.pipeline.gateway.reconstruction import Reconstruction
+from subnyq.pipeline.gateway.state import GatewayState, LabelState, LinkState, Reconstruct
+from subnyq.pipeline.gateway.store import Store, empty_store, filled
+from subnyq.pipeline.model import LevelName, Pipeline
+from subnyq.pipeline.tables import Labelled, Stretch, Trouble, Update, join_events
+
+BATCH = 2048
+"""The most windows worked on at once, which bounds memory."""
+
+SILENT_REPORTS = 3
+"""A node that has missed so many reports is silent."""
+
+
+class Gateway:
+    def __init__(self, model: Pipeline, state: GatewayState) -> None:
+        """Get one from `model.gateway` or `model.resume`."""
+        self.state, self._link = state, state.link
+        self.replaying = False
+        """Set for a recorded stream, whose node can't be asked for anything."""
+        self._model = model if state.goal is None else model.with_controller(state.goal)
+        self._steer()
+        self._classifier, link = model.classifier, model.recipe.link
+        self._report, self._window_s = link.report_every, model.recipe.signal.window_s
+        self._keep = link.keep if model.sensor.refinable and state.level is None else 0
+        self._store = store = Store(state.store)
+        pinned = None if state.level is None else self.controller.start
+        self._reassembly = Reassembly(model, state.link, store, pinned, self._keep)
+        self._labelling = Labelling(model, state.labelling, store, self._keep)
+        self._reconstruction = Reconstruction(model, state.reconstruction, store, state.reconstruct)
+        self._long_gap = LONG_GAP_S / 2 / self._window_s
+        self._updates: list[Update] = []
+        self.stages = [self._classifier, *filter(None, [self._reconstruction.decoder])]
+        """Those that may add columns and events."""
+        check_names(self.stages)
+        self.nothing = empty_update(self.stages)
+
+    @classmethod
+    def start(cls, model: Pipeline, level: LevelName | None, reconstruct: Reconstruct) -> Self:
+        if reconstruct not in get_args(Reconstruct):
+            raise SubnyqError(f"reconstruct is {reconstruct!r}; choose flagged, all or none")
+        sensor, classifier, channels = model.sensor, model.classifier, model.channels_for(level)
+        link = LinkState(
+            channels,
+            model.controller(level, channels).start,
+            [0] * len(sensor.levels),
+            ReaderState(model.recipe.link.frame_bytes),
+        )
+        first = -_reach(model, reconstruct)
+        store = empty_store(sensor.width, classifier.code_size, classifier.columns, first)
+        name, labelling = None if level is None else str(level), LabelState(classifier.start())
+        return cls(model, GatewayState(model.key, name, reconstruct, store, link, labelling))
+
+    @classmethod
+    def resume(cls, model: Pipeline, saved: dict[str, Any]) -> Self:
+        state = GatewayState.from_plain(saved)
+        if state.key != model.key:
+            raise SubnyqError(
+                f"the state was saved with another model ({state.key:08x}) than "
+                f"{model.recipe.name} ({model.key:08x}); resume it with its own"
+            )
+        return cls(model, state)
+
+    def save(self) -> dict[str, Any]:
+        """Return all that `model.resume` needs to go on, as data that JSON can hold."""
+        if self._updates or self.state.labelling.released < self.state.labelling.labelled:
+            raise SubnyqError("the gateway holds results that nobody has taken; call update first")
+        self._store.trim(self._link.clock + 1)  # a window may have come in part
+        return self.state.to_plain()
+
+    @property
+    def faults(self) -> LinkFaults:
+        return self._link.reader.faults
+
+    def receive(self, data: bytes) -> Update:
+        """Take the node's bytes in pieces of any size. Send the update's `reply` back to it."""
+        reply = self.answer(data)
+        return self.update()._replace(reply=reply) if reply else self.update()
+
+    def answer(self, data: bytes) -> bytes:
+        """Do the urgent half of `receive`: label what came, and return the requests."""
+        link, labels = self._link, self.state.labelling
+        if self.state.finished:
+            return b""
+        self._take(data, last=False)
+        is_due = link.ended and labels.labelled < link.clock >= self._classifier.shortest
+        if not is_due and link.clock // self._report <= labels.fed // self._report:
+            return b""
+        self._label()
+        return self._reply() if self.controller.listens and not self.replaying else b""
+
+    def update(self) -> Update:
+        """Do the other half: return what has become known. Fewer calls reconstruct faster."""
+        self._release()
+        if self._reassembly.troubles:
+            self._updates.append(self.nothing._replace(troubles=tuple(self._reassembly.troubles)))
+            self._reassembly.troubles.clear()
+        updates, self._updates = self._updates, []
+        return Update.join(updates) if updates else self.nothing
+
+    def tick(self, now: float) -> Update:
+        """Take the time in seconds, on any steady clock, and report a node gone silent or back."""
+        link, time_s = self._link, self._link.clock * self._window_s
+        if link.heard or link.heard_at is None:
+            was_silent, link.heard, link.heard_at, link.silent = link.silent, False, now, False
+            if was_silent:
+                return self.nothing._replace(
+                    troubles=(Trouble("back", time_s, "the node is back"),)
+                )
+        silent_s = now - link.heard_at
+        if (
+            not (link.silent or link.ended)
+            and silent_s > SILENT_REPORTS * self._report * self._window_s
+        ):
+            link.silent = True
+            message = f"nothing has come from the node for {silent_s:.0f} s"
+            return self.nothing._replace(troubles=(Trouble("silent", time_s, message),))
+        return self.nothing
+
+    def set_goal(self, **goal: object) -> bytes:
+        """Change the controller's settings, such as `give_up=3`. Return a request for the node."""
+        if "kind" in goal or self.state.level is not None:
+            raise SubnyqError("a running monitor can't change its kind of control")
+        model = self._model.with_controller(goal)
+        self.controller, self._model = model.controller(None, self._link.channels), model
+        self.state.goal = model.recipe.controller.model_dump(mode="json")
+        self.state.labelling.controller.clear()
+        return self._send([Frame(Kind.REQUEST, self.controller.start)])
+
+    def finish(self) -> Update:
+        """Stop waiting for frames, and return all that is left."""
+        link, shortest = self._link, self._classifier.shortest
+        if self.state.finished:
+            return self.nothing
+        self._take(b"", last=True)
+        if not link.ended and not self.faults.truncated:
+            self.faults.truncated = 1
+        link.ended = True
+        link.duration_s = link.duration_s or link.clock * self._window_s
+        if link.clock < shortest and not link.refused:
+            raise SubnyqError(
+                f"the recording lasts {link.duration_s:g} s, and this model needs at least "
+                f"{shortest * self._window_s:g} s"
+            )
+        self._label()
+        self.state.finished = True
+        self._release()
+        last, end_s = self.state.reconstruction, self._time_s(link.clock)
+        # The part of a window that ends the recording has the label before it.
+        if link.clock and link.duration_s - end_s >= 1e-3:
+            row = self._row(end_s, link.duration_s, last.last_label, last.last_confidence)
+            self._updates.append(Update(row, self._reconstruction.unsensed(vars(row)), []))
+        return self.update()
+
+    def _steer(self) -> None:
+        """Keep the controller to the levels that the node is known to have."""
+        self._channels = self._link.channels
+        self.controller = self._model.controller(self.state.level, self._channels)
+
+    def _take(self, data: bytes, *, last: bool) -> None:
+        reassembly, link, labels = self._reassembly, self._link, self.state.labelling
+        for frame in reassembly.read(data, last=last):
+            if not reassembly.admits(frame):
+                continue
+            if frame.kind != KEPT:
+                if frame.first - link.clock > self._long_gap:
+                    self._leap(frame.first)
+                if frame.first - labels.fed >= BATCH:
+                    link.clock = frame.first
+                    self._label()
+            reassembly.file(frame)
+        if link.channels != self._channels:
+            try:
+                self._steer()
+            except SubnyqError as error:
+                link.channels = self._channels = self._model.channels_for(self.state.level)
+                reassembly.refuse("level", str(error))
+
+    def _label(self) -> None:
+        link, labels = self._link, self.state.labelling
+        stop = link.clock + self._classifier.future * link.ended
+        while labels.fed < stop:
+            if labels.labelled - labels.released >= BATCH:
+                self._release()
+            self._labelling.feed(stop if stop - labels.fed < 2 * BATCH else labels.fed + BATCH)
+
+    def _reply(self) -> bytes:
+        link, controller, requests = self._link, self.controller, []
+        if link.refused:
+            return b""
+        if not link.ended:
+            level = self._labelling.choose_level(controller, link.level)
+            if level != link.level:
+                requests.append(Frame(Kind.REQUEST, level))
+        if controller.refine_to is not None:
+            requests += self._labelling.ask_for_kept_rows(controller.refine_to, link.clock)
+        return self._send(requests) if requests else b""
+
+    def _send(self, requests: list[Frame]) -> bytes:
+        link = self._link
+        numbered = enumerate(requests, link.requests)
+        reply = b"".join(write_frame(frame, number, self.state.key) for number, frame in numbered)
+        link.requests += len(requests)
+        link.bytes_down += len(reply)
+        return reply
+
+    def _release(self) -> None:
+        """Turn final labels and closed windows into an update, and forget what is spent."""
+        labelling, reconstruction = self._labelling, self._reconstruction
+        labels, settled = self.state.labelling, self.state.reconstruction.settled
+        waiting = min(labels.fed, self._link.clock) - self._keep - reconstruction.context
+        closed = labels.labelled if self.state.finished else min(labels.labelled, waiting)
+        if labels.released == labels.labelled and settled >= closed:
+            return
+        final, windows, waveforms = labelling.release(), self.nothing.windows, list[Stretch]()
+        if settled < closed:
+            windows, waveforms = reconstruction.settle(closed, labelling.describe(settled, closed))
+        events = self.nothing.events
+        if events:
+            events = join_events([events, *labelling.events, *reconstruction.events])
+        labelling.events, reconstruction.events = [], []
+        self._updates.append(Update(final, windows, waveforms, b"", events))
+        self._store.forget(
+            min(labelling.oldest_needed, max(settled, closed) - reconstruction.context)
+        )
+
+    def _leap(self, target: int) -> None:
+        """Report a long silence as one row, and work on none of its windows."""
+        state, reach = self.state, _reach(self._model, self.state.reconstruct)
+        if target - self._link.clock <= self._keep + 2 * reach:
+            return
+        self._link.clock += self._keep + 2 * reach
+        self._label()
+        self._release()
+        labels, rest = (
+            self._row(self._time_s(first), self._time_s(target), UNREADABLE, 1)
+            for first in (state.labelling.labelled, state.reconstruction.settled)
+        )
+        self._updates.append(Update(labels, self._reconstruction.unsensed(vars(rest)), []))
+        self._labelling.leap(target)
+        self._link.clock = state.reconstruction.settled = target
+        self._store.forget(target - reach)
+
+    def _time_s(self, window: int) -> float:
+        signal = self._model.recipe.signal
+        return window * signal.window / signal.rate_hz
+
+    def _row(self, start_s: float, end_s: float, label: str, confidence: float) -> Labelled:
+        row = Labelled(
+            np.array([start_s]), np.array([end_s]), filled(label, 1), filled(confidence, 1)
+        )
+        vars(row).update(
+            {name: filled(value, 1) for name, value in self._classifier.columns.items()}
+        )
+        return row
+
+
+def _reach(model: Pipeline, reconstruct: Reconstruct) -> int:
+    """Return how many windows back any stage may look."""
+    classifier, decoder = model.classifier, None if reconstruct == "none" else model.decoder
+    context = classifier.past + classifier.future + model.recipe.link.report_every
+    return max(context, classifier.overlap) + (decoder.context if decoder else 0)

@@ -1,0 +1,117 @@
+"""All that a gateway remembers, and its form as plain data."""
+
+import base64
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError
+from pydantic_core import core_schema
+
+from subnyq.errors import SubnyqError
+from subnyq.link.frames import ReaderState
+from subnyq.link.stream import StreamHeader
+
+Reconstruct = Literal["flagged", "all", "none"]
+
+VERSION = 1
+
+
+def _array_to_plain(array: NDArray[Any]) -> dict[str, Any]:
+    is_text = array.dtype == object
+    data = array.tolist() if is_text else base64.b64encode(array.tobytes()).decode()
+    return {"dtype": array.dtype.str, "shape": list(array.shape), "data": data}
+
+
+def _array_from_plain(plain: dict[str, Any]) -> NDArray[Any]:
+    if np.dtype(plain["dtype"]) == object:
+        return np.array(plain["data"], object)
+    flat = np.frombuffer(bytearray(base64.b64decode(plain["data"])), plain["dtype"])
+    return flat.reshape(plain["shape"])
+
+
+_ARRAY_SCHEMA = core_schema.no_info_plain_validator_function(
+    _array_from_plain,
+    serialization=core_schema.plain_serializer_function_ser_schema(_array_to_plain),
+)
+Array = Annotated[NDArray[Any], GetPydanticSchema(lambda *_: _ARRAY_SCHEMA)]
+
+
+@dataclass
+class StoreState:
+    blank: dict[str, Array]  # one missing window
+    columns: dict[str, Array]
+    base: int  # the window in row 0
+    needed: int  # the first window that is still of use
+
+
+@dataclass
+class LinkState:
+    channels: int  # a bit for each that the node is known to have
+    level: int  # of the latest live frame
+    sensed: list[int]  # how many windows came at each level
+    reader: ReaderState
+    opening: bytes | None = b""  # what has come of the header; None once it is over
+    header: StreamHeader | None = None
+    clock: int = 0  # the windows that the node has reported
+    duration_s: float | None = None
+    ended: bool = False
+    refused: bool = False  # nothing more from this link is believed
+    bytes_up: int = 0
+    bytes_down: int = 0
+    requests: int = 0
+    heard: bool = False  # since the last tick
+    heard_at: float | None = None
+    silent: bool = False
+
+
+@dataclass
+class LabelState:
+    classifier: dict[str, Array]
+    controller: dict[str, int] = field(default_factory=dict)
+    fed: int = 0  # the windows that the classifier has taken
+    labelled: int = 0
+    released: int = 0
+
+
+@dataclass
+class ReconstructionState:
+    settled: int = 0  # the windows whose rows and waveforms are out
+    last_label: str = ""
+    last_confidence: float = 0.0
+
+
+@dataclass
+class GatewayState:
+    __pydantic_config__ = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    key: int  # the model's
+    level: str | None
+    reconstruct: Reconstruct
+    store: StoreState
+    link: LinkState
+    labelling: LabelState
+    reconstruction: ReconstructionState = field(default_factory=ReconstructionState)
+    goal: dict[str, Any] | None = None  # the controller's settings, if `set_goal` changed them
+    finished: bool = False
+    version: int = VERSION
+
+    def to_plain(self) -> dict[str, Any]:
+        plain: dict[str, Any] = _adapter().dump_python(self, mode="json")
+        return plain
+
+    @staticmethod
+    def from_plain(plain: dict[str, Any]) -> "GatewayState":
+        try:
+            if plain["version"] == VERSION:
+                return _adapter().validate_python(plain)
+        except (ValidationError, LookupError, TypeError) as error:
+            raise SubnyqError("the gateway's state is damaged; run its stream again") from error
+        raise SubnyqError("another release of subnyq saved this state; run its stream again")
+
+
+@cache
+def _adapter() -> TypeAdapter[GatewayState]:
+    return TypeAdapter(GatewayState)

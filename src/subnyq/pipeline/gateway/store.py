@@ -1,0 +1,79 @@
+"""The gateway's recent windows, by their number. Those that never came are missing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subnyq.pipeline.gateway.state import StoreState
+from subnyq.pipeline.measurements import MISSING, Measurements
+
+SPARE = 128
+"""Windows allocated ahead, so that the store is rarely copied."""
+
+NEVER = -(1 << 30)
+
+
+def empty_store(
+    width: int, code_size: int, named: Mapping[str, float | str], first: int
+) -> StoreState:
+    numbers = {
+        "exponents": 0,
+        "rows": 0,  # leading rows received
+        "live": MISSING,  # the level as first sent, which is all that the classifier sees
+        "held": MISSING,  # the level after refinement
+        "asked": NEVER,  # when refinement was last asked for
+        "labels": 0,
+    }
+    blank: dict[str, NDArray[Any]] = {name: np.full(1, numbers[name], np.int32) for name in numbers}
+    blank["values"] = np.zeros((1, width), np.int32)
+    blank["confidence"] = np.zeros(1, np.float32)
+    blank["codes"] = np.zeros((1, code_size), np.float32)
+    blank |= {f"column {name}": filled(value, 1) for name, value in named.items()}
+    return StoreState(blank, {name: row[:0] for name, row in blank.items()}, first, first)
+
+
+def filled(value: float | str, count: int) -> NDArray[Any]:
+    return np.full(count, value, object if isinstance(value, str) else np.float32)
+
+
+class Store:
+    def __init__(self, state: StoreState) -> None:
+        self._state = state
+        self.columns = state.columns
+
+    def rows(self, first: int, stop: int) -> slice:
+        """Return where these windows lie in `columns`, until the next call."""
+        state = self._state
+        if stop - state.base > len(self.columns["rows"]):
+            self._grow(stop)
+        return slice(first - state.base, stop - state.base)
+
+    def measurements(self, first: int, stop: int, levels: str) -> Measurements:
+        """Return these windows at their `live` level, or at the one `held`."""
+        rows, columns = self.rows(first, stop), self.columns
+        return Measurements(
+            columns["values"][rows], columns["exponents"][rows], columns[levels][rows]
+        )
+
+    def forget(self, before: int) -> None:
+        self._state.needed = max(self._state.needed, before)
+
+    def trim(self, stop: int) -> None:
+        """Keep only the windows that are needed, up to `stop`."""
+        state = self._state
+        kept = slice(state.needed - state.base, stop - state.base)
+        self.columns.update({name: column[kept] for name, column in self.columns.items()})
+        state.base = state.needed
+
+    def _grow(self, stop: int) -> None:
+        state = self._state
+        dropped = state.needed - state.base
+        kept = max(0, len(self.columns["rows"]) - dropped)
+        size = stop - state.needed + max(SPARE, kept)
+        for name, blank in state.blank.items():
+            column = blank.repeat(size, axis=0)
+            column[:kept] = self.columns[name][dropped:]
+            self.columns[name] = column
+        state.base = state.needed

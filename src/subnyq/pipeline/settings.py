@@ -1,0 +1,90 @@
+"""What a recipe tells every stage."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from subnyq.io.modalities import ROTATION, Modality, modality_of
+from subnyq.io.modalities.motion import Motion
+from subnyq.link.frames import LARGEST_FRAME, SMALLEST_FRAME
+
+Weights = Mapping[str, NDArray[Any]]
+"""What training learned for one stage. A name that ends in `.onnx` holds a network's bytes."""
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """One table of a recipe. An unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Signal(Settings):
+    """The samples that the sensor starts from."""
+
+    rate_hz: float = Field(gt=0, le=1e6)
+    window: int = Field(ge=8, le=1024)
+    channels: dict[str, str] = Field(default={}, max_length=64)
+    optional: tuple[str, ...] = ()
+    leads: tuple[str, ...] = ()
+    resolution: float = Field(default=0.001, gt=0)
+    flat_below: float = Field(default=0, ge=0)
+    slowest_hz: float = Field(default=0, ge=0)
+    swing: tuple[float, float] | None = None
+    gravity: bool = False
+
+    @property
+    def window_s(self) -> float:
+        return self.window / self.rate_hz
+
+    @property
+    def least_swing(self) -> int:
+        """The counts by which a flat window may move."""
+        return int(min(self.flat_below / self.resolution, 2**22))
+
+    @property
+    def modalities(self) -> list[Modality]:
+        return [modality_of(name, unit) for name, unit in self.channels.items()]
+
+    @property
+    def gyroscopes(self) -> list[bool]:
+        return [modality is ROTATION for modality in self.modalities]
+
+    @property
+    def required(self) -> int:
+        """A bit for each channel that every node has."""
+        return sum(1 << at for at, name in enumerate(self.channels) if name not in self.optional)
+
+    def triple(self, modality: Motion) -> int:
+        """Return where a motion sensor's x, y and z channels start, or −1."""
+        names = list(self.channels)
+        return next((at for at in range(len(names)) if names[at : at + 3] == modality.axes), -1)
+
+
+class Labels(Settings):
+    """What the labels in the data mean."""
+
+    flagged: tuple[str, ...] = ()
+    unscored: tuple[str, ...] = ()
+    noise: str = ""
+    cover: float = Field(default=1, ge=0.5, le=1)
+    notes: dict[str, str] | None = None
+    """Labels of the recipe's own for raw rhythm notes, such as `{"(VT" = "VT"}`."""
+
+
+class Link(Settings):
+    """How node and gateway talk. Times are in windows."""
+
+    report_every: int = Field(default=8, ge=1, le=255)
+    keep: int = Field(default=60, ge=0, le=255)
+    frame_bytes: int = Field(default=244, ge=SMALLEST_FRAME, le=LARGEST_FRAME)
+    node_decides: bool = False
+
+
+class Training(Settings):
+    validation: float = Field(default=0.2, gt=0, lt=1)
+    decoder_sees_all: bool = False
+    all_leads: bool = False

@@ -1,0 +1,129 @@
+"""Sensors that multiply each window by a matrix."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from subnyq.arrays import Floats, Indices, Integers
+from subnyq.pipeline.measurements import (
+    DEAD,
+    MISSING,
+    STEPS,
+    Measurements,
+    digitise,
+    moving,
+    quantise,
+)
+from subnyq.pipeline.settings import Signal
+from subnyq.pipeline.stages.sensor import Level, RefinableSensor, RowGroups
+
+ESTIMATE_BITS = 8
+"""Binary places of a count, with which a coarse estimate is as good as one in floating point."""
+
+
+class LinearSensor(RefinableSensor):
+    """Rows of +1, −1 and 0 over one channel. A level is a number of leading rows."""
+
+    capability = "multiplies each window by a matrix"
+
+    def __init__(self, signal: Signal, sizes: Sequence[int], matrix: Floats, fineness: int) -> None:
+        super().__init__(signal, [Level(str(size), size, signal.window) for size in sizes])
+        self.matrix = matrix
+        self.fineness = fineness
+        self.offsets = np.rint(np.log2(np.abs(matrix).sum(axis=1))).astype(np.int32)
+        ladder = np.minimum(np.arange(DEAD + 1)[:, None] + self.offsets, DEAD)
+        self.steps: Floats = (STEPS[ladder] * signal.resolution).astype(np.float32)
+        """(exponents, rows): the quantiser's step in physical units."""
+
+    def dequantise(self, measurements: Measurements) -> Floats:
+        """Return (windows, width) in physical units, with zeros past each window's level."""
+        held = np.arange(self.width) < self.rows_by_level[measurements.levels, None]
+        steps = self.steps[measurements.exponents]
+        rows: Floats = measurements.values.astype(np.float32) * steps * held
+        return rows
+
+    def centre(self, measurements: Measurements) -> tuple[Floats, Floats]:
+        """Return the rows that each window would have given without its mean, and that mean."""
+        rows = self.dequantise(measurements)
+        means = rows[:, : self._summing_rows].sum(axis=1) / self.signal.window
+        rows -= means[:, None] * self._row_sums
+        return rows, means
+
+    @cached_property
+    def _row_sums(self) -> Floats:
+        sums: Floats = self.matrix.sum(axis=1)
+        return sums
+
+    @cached_property
+    def _summing_rows(self) -> int:
+        """Count the leading rows that together add up every sample once."""
+        return int(np.argmax((self.matrix.cumsum(axis=0) == 1).all(axis=1))) + 1
+
+    def measure(self, windows: Floats, level: int) -> Measurements:
+        counts, valid = digitise(np.ascontiguousarray(windows), self.signal.resolution)
+        alive = valid & moving(counts, self.signal.least_swing)
+        samples = counts.reshape(counts.shape[:2])
+        rows = self._project(samples)
+        exponents = quantise(rows, samples, self.offsets, self.fineness)
+        exponents[~alive] = DEAD
+        return Measurements(rows, exponents, np.where(alive, np.int32(level), np.int32(MISSING)))
+
+    @abstractmethod
+    def _project(self, samples: Integers) -> Integers:
+        """Multiply (windows, samples) by the matrix, exactly."""
+
+
+class ProjectionSensor(LinearSensor):
+    """One level, from any matrix of +1, −1 and 0 whose first row is all +1."""
+
+    capability = "projects each window through one matrix"
+
+    def __init__(self, signal: Signal, matrix: Floats, fineness: int) -> None:
+        super().__init__(signal, [len(matrix)], matrix, fineness)
+
+    @cached_property
+    def centred_matrix(self) -> Floats:
+        """(rows, samples): the matrix that `normalise` behaves as, scaled to keep norms."""
+        centred: Floats = self.matrix - self.matrix.mean(axis=1, keepdims=True)
+        return centred / np.float32(np.sqrt(self.width))
+
+    def normalise(self, measurements: Measurements) -> tuple[Floats, Floats, Floats]:
+        """Return unit-norm rows, and the offsets and scales that restore physical units."""
+        rows, means = self.centre(measurements)
+        norms = np.maximum(np.linalg.norm(rows, axis=1), np.float32(1e-12))
+        return rows / norms[:, None], means, norms / np.float32(np.sqrt(self.width))
+
+    def row_groups(self, level: int) -> RowGroups:
+        groups = np.minimum(np.arange(self.width, dtype=np.int32), 1)
+        return RowGroups(groups, np.zeros(self.width, bool))
+
+    @cached_property
+    def _exact_matrix(self) -> np.ndarray:
+        return np.ascontiguousarray(self.matrix.T, np.float64)
+
+    def _project(self, samples: Integers) -> Integers:
+        # BLAS has no integer product, but doubles hold these sums exactly.
+        rows: Integers = (samples @ self._exact_matrix).astype(np.int32)
+        return rows
+
+
+class CoarseEstimator(LinearSensor):
+    capability = "gives a coarse estimate of the signal"
+
+    @abstractmethod
+    def estimate_counts(self, measurements: Measurements, cells: int, bits: int) -> Indices:
+        """Return the signal's mean over each cell, (windows, cells), with `bits` binary places.
+
+        It agrees with the measurements. Missing windows are zero.
+        """
+
+    @abstractmethod
+    def reconcile(self, waveforms: Floats, measurements: Measurements) -> Floats:
+        """Return the nearest (windows, samples) that would have given these measurements."""
+
+    def estimate(self, measurements: Measurements, cells: int) -> Floats:
+        """Return `estimate_counts` in physical units."""
+        counts = self.estimate_counts(measurements, cells, ESTIMATE_BITS)
+        return counts.astype(np.float32) * np.float32(self.signal.resolution / 2**ESTIMATE_BITS)

@@ -1,0 +1,63 @@
+"""What the sensors that read some samples and skip the rest share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from subnyq.arrays import Flags, Floats, Indices
+from subnyq.pipeline.measurements import DEAD, FULL_SCALE, MISSING, Measurements, to_counts
+from subnyq.pipeline.settings import Signal
+from subnyq.pipeline.stages.sensor import Level, RowGroups, Sensor
+
+
+class SamplingSensor(Sensor):
+    """A level is a mask over (channels, samples). Its rows are the kept counts, by channel."""
+
+    capability = "reads some samples and skips the rest"
+
+    def __init__(self, signal: Signal, names: Sequence[str], masks: Sequence[Flags]) -> None:
+        sizes = [int(mask.sum()) for mask in masks]
+        super().__init__(signal, list(map(Level, names, sizes, sizes)))
+        self.masks = masks
+        self._places = [np.nonzero(mask) for mask in masks]
+        self._flatness_rows = [self._find_flatness_rows(own) for own, _ in self._places]
+        self._channels = [sum(1 << at for at in set(own.tolist())) for own, _ in self._places]
+
+    def channels_read(self, level: int) -> int:
+        return self._channels[level]
+
+    def zero_filled(self, measurements: Measurements, level: int) -> Floats:
+        """Return (windows, channels, samples) in physical units, with zeros for those skipped."""
+        channels, times = self._places[level]
+        shape = len(measurements), len(self.signal.channels), self.signal.window
+        windows = np.zeros(shape, np.float32)
+        windows[:, channels, times] = measurements.values[:, : len(times)] * self.signal.resolution
+        return windows
+
+    def row_groups(self, level: int) -> RowGroups:
+        channels = self._places[level][0].astype(np.int32)
+        return RowGroups(channels, np.diff(channels, prepend=-1) == 0)
+
+    def measure(self, windows: Floats, level: int) -> Measurements:
+        channels, times = self._places[level]
+        return self.measure_reads(to_counts(windows[:, times, channels], self.signal), level)
+
+    def measure_reads(self, counts: Indices, level: int) -> Measurements:
+        """Take the (windows, rows) that were read, which are all that a real node has.
+
+        A window is dead if a read failed, or if no channel moves by more than `flat_below`.
+        A gyroscope's noise doesn't vouch for a stuck accelerometer, so it counts only if alone.
+        """
+        telling, firsts = self._flatness_rows[level]
+        flat = (np.abs(counts[:, telling] - counts[:, firsts]) <= self.signal.least_swing).all(1)
+        dead = flat | (np.abs(counts) > FULL_SCALE).any(axis=1)
+        values = np.zeros((len(counts), self.width), np.int32)
+        values[:, : counts.shape[1]] = counts * ~dead[:, None]
+        exponents = np.where(dead, np.int32(DEAD), np.int32(0))
+        return Measurements(values, exponents, np.where(dead, np.int32(MISSING), np.int32(level)))
+
+    def _find_flatness_rows(self, channels: Indices) -> tuple[Indices, Indices]:
+        """Return the rows that show a dead sensor, and the first row of each one's channel."""
+        gyroscopes = np.array(self.signal.gyroscopes)[channels]
+        telling = np.flatnonzero(~gyroscopes | gyroscopes.all())
+        return telling, np.searchsorted(channels, channels[telling])

@@ -1,0 +1,1 @@
+"""Whole runs: their results, result folders, batches and workers."""

@@ -1,0 +1,102 @@
+"""Drives a run to its end, and sums it up."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from subnyq.columns import runs
+from subnyq.errors import SubnyqError
+from subnyq.io import Channel, Recording, WaveformWriter
+from subnyq.pipeline.gateway import Gateway
+from subnyq.pipeline.gateway.state import LinkState
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.tables import Episodes, Update, Windows, join_events
+from subnyq.results.result import WAVEFORM, Result
+from subnyq.results.writers import close_waveform, write_tables
+
+
+def collect(
+    pipeline: Pipeline,
+    gateway: Gateway,
+    updates: Iterable[Update],
+    source: Recording | Path = Path(),
+    notes: Sequence[str] = (),
+    folder: Path | None = None,
+) -> Result:
+    """Drive a run to its end. With `folder`, waveforms are written as they come."""
+    signal = pipeline.recipe.signal
+    recording = source if isinstance(source, Recording) else None
+    start = recording.start if recording else None
+    pending = iter(updates)
+    first = next(pending)  # by now the header has come, which names the lead
+    link, (name, unit) = gateway.state.link, next(iter(signal.channels.items()))
+    channel = Channel((link.header and link.header.lead) or name, unit, signal.rate_hz)
+    writer = None
+    if folder and pipeline.recipe.decoder:
+        writer = WaveformWriter(folder, WAVEFORM, [channel], start)
+    tables, found, waveforms = [], [gateway.nothing.events], []
+    for update in chain([first], pending):
+        for trouble in update.troubles:
+            if trouble.is_fatal:
+                raise SubnyqError(trouble.message)
+        tables.append(update.windows)
+        found.append(update.events)
+        for stretch in update.waveforms:
+            if writer:
+                writer.write(*stretch)
+            else:
+                waveforms.append(stretch)
+    windows, events = Windows.join(tables), join_events(found)
+    episodes = Episodes.of(windows, pipeline.recipe.labels.flagged)
+    totals = pipeline.costs.totals(np.array(link.sensed), link.bytes_up + link.bytes_down)
+    summary = summarise(pipeline, link, windows, episodes, totals)
+    summary |= {"events": {name: len(events[name]) for name in events}} if events else {}
+    summary["notes"] = list(notes)
+    stored = folder or waveforms
+    result = Result(source.name, start, windows, episodes, summary, totals, channel, stored, events)
+    if writer:
+        close_waveform(writer, result, signal.window_s)
+    if folder:
+        write_tables(folder, result)
+    return result
+
+
+def summarise(
+    pipeline: Pipeline,
+    link: LinkState,
+    windows: Windows,
+    episodes: Episodes,
+    totals: dict[str, float],
+) -> dict[str, Any]:
+    recipe, seconds, duration_s = (
+        pipeline.recipe,
+        windows.end_s - windows.start_s,
+        float(windows.end_s[-1]),
+    )
+    by_level = dict.fromkeys(("", *(level.name for level in pipeline.sensor.levels)), 0.0)
+    for start, stop in zip(*runs(windows.level), strict=True):
+        by_level[windows.level[start]] += float(windows.end_s[stop - 1] - windows.start_s[start])
+
+    def total(lengths: np.ndarray) -> float:
+        return round(float(lengths.sum()), 6)
+
+    return {
+        "model": recipe.name,
+        "lead": (link.header and link.header.lead) or None,
+        "duration_s": duration_s,
+        "verdict": episodes.verdict(pipeline.labels, recipe.labels.flagged),
+        "seconds_by_label": {label: total(episodes.seconds(label)) for label in pipeline.labels},
+        "seconds_by_level": {name: round(own, 6) for name, own in by_level.items() if name},
+        "reconstructed_s": total(seconds[windows.reconstructed]),
+        "coarse_s": total(seconds[windows.coarse]),
+        "samples_in": round(duration_s * recipe.signal.rate_hz) * link.channels.bit_count(),
+        "measurements": int(windows.measurements.sum()),
+        "bytes": link.bytes_up + link.bytes_down,
+        "bytes_to_node": link.bytes_down,
+        **(pipeline.costs.rates(totals) if totals["windows"] else {}),
+        "frames": asdict(link.reader.faults),
+    }

@@ -1,0 +1,196 @@
+"""A trained model: what users load, run and save."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from subnyq.errors import SubnyqError, naming
+from subnyq.io import Recording, read
+from subnyq.io.files import atomic_file
+from subnyq.io.gaps import split_gaps
+from subnyq.io.readers import is_stream
+from subnyq.io.spans import UNREADABLE
+from subnyq.link.stream import read_pieces
+from subnyq.pipeline.archive import MALFORMED, SEAL, Arrays, damaged, read_archive
+from subnyq.pipeline.feed import Feed, connect
+from subnyq.pipeline.gateway import Gateway, Reconstruct
+from subnyq.pipeline.model import Card, LevelName, Pipeline
+from subnyq.pipeline.monitor import Monitor
+from subnyq.pipeline.node import Node
+from subnyq.pipeline.plausibility import Plausibility
+from subnyq.pipeline.recipe import find_shipped, parse_recipe
+from subnyq.pipeline.tables import Update
+from subnyq.progress import Progress, no_progress
+from subnyq.results.collect import collect
+from subnyq.results.folder import Origin, result_folder
+from subnyq.results.result import Result
+
+Writer = Callable[[Pipeline, Result, Path], None]
+
+
+class Model(Pipeline):
+    """What users load, run and save. It adds whole runs and live ones to a pipeline."""
+
+    def run(
+        self,
+        source: Recording | str | Path,
+        *,
+        level: LevelName | None = None,
+        reconstruct: Reconstruct = "flagged",
+        folder: str | Path | None = None,
+        writers: Sequence[Writer] = (),
+        origin: Origin | None = None,
+        progress: Progress = no_progress,
+    ) -> Result:
+        """Run a recording or a `.snq` stream.
+
+        With `folder`, the result's files are written there, whole or not at all, and the
+        waveforms are not kept in memory. `writers` add files of their own to it.
+        """
+        gateway = self.gateway(level=level, reconstruct=reconstruct)
+        if not isinstance(source, Recording):
+            source = Path(source) if is_stream(Path(source)) else read(source)
+        notes: list[str] = []
+        if isinstance(source, Path):
+            name, updates = str(source), _replay(source, gateway)
+        else:
+            name, updates = source.origin, self._sense(source, gateway, level, notes, progress)
+        if folder is None:
+            with naming(name):
+                return collect(self, gateway, updates, source, notes)
+        with result_folder(Path(folder), origin or Origin()) as scratch, naming(name):
+            result = collect(self, gateway, updates, source, notes, scratch)
+            for write in writers:
+                write(self, result, scratch)
+        return replace(result, stored=Path(folder))
+
+    def encode(
+        self,
+        source: Recording | str | Path,
+        path: str | Path,
+        *,
+        level: LevelName | None = None,
+        progress: Progress = no_progress,
+    ) -> Result:
+        """Run the whole loop, and record what the node sent as a `.snq` stream."""
+        if not is_stream(Path(path)):
+            raise SubnyqError(f"{path}: a stream's name must end in .snq")
+        recording = source if isinstance(source, Recording) else read(source)
+        gateway = self.gateway(level=level, reconstruct="none")
+        with (
+            atomic_file(Path(path)) as scratch,
+            scratch.open("wb") as file,
+            naming(recording.origin),
+        ):
+            notes: list[str] = []
+            updates = self._sense(recording, gateway, level, notes, progress, file.write)
+            return collect(self, gateway, updates, recording, notes)
+
+    def monitor(
+        self,
+        *,
+        rate_hz: float | None = None,
+        channels: Sequence[str] | None = None,
+        level: LevelName | None = None,
+        reconstruct: Reconstruct = "flagged",
+    ) -> Monitor:
+        """Start a live run. `rate_hz` and `channels` describe the samples, if not the model's."""
+        feed = Feed.live(self.recipe.signal, rate_hz, channels)
+        gateway = self.gateway(level=level, reconstruct=reconstruct)
+        return Monitor(self, feed, gateway, level)
+
+    def node(
+        self,
+        *,
+        rate_hz: float | None = None,
+        channels: Sequence[str] | None = None,
+        level: LevelName | None = None,
+    ) -> Node:
+        """Return the sensing half alone."""
+        return Node(self, Feed.live(self.recipe.signal, rate_hz, channels), level)
+
+    def gateway(
+        self, *, level: LevelName | None = None, reconstruct: Reconstruct = "flagged"
+    ) -> Gateway:
+        """Return the deciding half alone."""
+        return Gateway.start(self, level, reconstruct)
+
+    def resume(self, state: dict[str, Any]) -> Gateway:
+        """Return a gateway that goes on from where `gateway.save()` was called."""
+        return Gateway.resume(self, state)
+
+    def _sense(
+        self,
+        recording: Recording,
+        gateway: Gateway,
+        level: LevelName | None,
+        notes: list[str],
+        progress: Progress,
+        tap: Callable[[bytes], object] | None = None,
+    ) -> Iterator[Update]:
+        channels, feed = connect(recording, self.recipe.signal)
+        notes += [*recording.notes, *feed.notes]
+        monitor = Monitor(self, feed, gateway, level, tap)
+        plausibility, done = Plausibility(self.recipe.signal, feed), 0
+        for block in split_gaps(recording.blocks(channels, feed.rate_hz), feed.rate_hz):
+            if isinstance(block, int):
+                yield from monitor.sit_out(block)
+                done += block
+            else:
+                plausibility.watch(block)
+                yield monitor.push_unchecked(block)
+                done += len(block)
+            progress(recording.name, done / feed.rate_hz / recording.duration_s)
+        plausibility.check()
+        yield monitor.finish(recording.duration_s)
+
+
+def _replay(path: Path, gateway: Gateway) -> Iterator[Update]:
+    gateway.replaying = True
+    for piece in read_pieces(path):
+        yield gateway.receive(piece)
+    yield gateway.finish()
+
+
+def load(name: str | Path) -> Model:
+    """Open a shipped model by name, or a model file by path."""
+    path = find_shipped(name, "models", ".model")
+    index, arrays = read_archive(path)
+    weights: dict[str, Arrays] = defaultdict(dict)
+    try:
+        for member, array in arrays.items():
+            stage, part = member.split("/")
+            weights[stage][part] = array
+        recipe = parse_recipe(index["recipe"], str(path))
+        model = Model(recipe, index["classes"], dict(weights), Card.model_validate(index["card"]))
+    except SubnyqError as error:
+        raise SubnyqError(
+            f"{error}\nA plug-in or a newer subnyq may have made this model"
+        ) from error
+    except MALFORMED as error:
+        raise damaged(path) from error
+    if model.key != index.get("key") or (SEAL not in index and not _fits_its_weights(model)):
+        raise damaged(path)
+    return model
+
+
+def _fits_its_weights(model: Model) -> bool:
+    """Try the stages of a file that has no checksum over its settings."""
+    known = [label for label in model.classes if label != UNREADABLE]
+    try:
+        sensor, classifier, signal = model.sensor, model.classifier, model.recipe.signal
+        shape = classifier.past + classifier.future + 1, signal.window, len(signal.channels)
+        noise = np.random.default_rng(0).normal(0, 1000 * signal.resolution, shape)
+        for level in range(len(sensor.levels)):
+            decided = classifier.classify(sensor.measure(noise.astype(np.float32), level))
+        monitor = model.monitor(reconstruct="all")
+        monitor.push(np.full((classifier.shortest * signal.window, shape[2]), np.nan))
+        monitor.push(np.resize(noise, (signal.window, shape[2])))
+        monitor.finish()
+    except Exception:  # ONNX Runtime's errors share no narrower base
+        return False
+    return decided.probabilities.shape == (1, len(model.classes)) and known == sorted(set(known))

@@ -1,0 +1,74 @@
+"""A result as tables, a summary and a WFDB record."""
+
+import csv
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from subnyq.columns import Columns, runs
+from subnyq.io import Span, WaveformWriter
+from subnyq.pipeline.tables import Windows
+from subnyq.results.result import Result
+
+
+def write_tables(folder: Path, result: Result) -> None:
+    for name, table in {
+        "windows": result.windows,
+        "episodes": result.episodes,
+        **result.events,
+    }.items():
+        write_table(folder / f"{name}.csv", table)
+    (folder / "summary.json").write_text(json.dumps(result.summary, indent=2) + "\n")
+
+
+def close_waveform(writer: WaveformWriter, result: Result, window_s: float) -> None:
+    """Add the episodes as rhythm notes, and any table named `beats` as beat annotations."""
+    windows, episodes, rate_hz = result.windows, result.episodes, result.channel.rate_hz
+    silent = windows[windows.end_s - windows.start_s > 1.5 * window_s]
+    gaps = np.rint(np.column_stack([silent.start_s, silent.end_s]) * rate_hz).astype(int)
+    writer.close(
+        round(result.summary["duration_s"] * rate_hz),
+        list(map(Span, episodes.start_s, episodes.end_s, episodes.label)),
+        _coarse_notes(windows),
+        beats=result.beats_s.tolist(),
+        gaps=gaps.tolist(),
+    )
+
+
+def _coarse_notes(windows: Windows) -> list[tuple[float, str]]:
+    return [
+        note
+        for start, stop in zip(*runs(windows.coarse), strict=True)
+        if windows.coarse[start]
+        for note in ((windows.start_s[start], "coarse"), (windows.end_s[stop - 1], "coarse ends"))
+    ]
+
+
+def write_table(path: Path, table: Columns) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(vars(table))
+        for start in range(0, len(table), 50_000):
+            columns = vars(table[start : start + 50_000]).values()
+            writer.writerows(zip(*map(_cells, columns), strict=True))
+
+
+def _cells(column: np.ndarray) -> list[Any]:
+    cells: list[Any]
+    if column.dtype == object:
+        safe = {text: as_text(text) for text in set(column)}
+        cells = [safe[text] for text in column]
+    elif column.dtype.kind == "f":
+        cells = column.astype(float).round(3 if column.dtype == np.float32 else 6).tolist()
+        for row in np.flatnonzero(np.isnan(column)):
+            cells[row] = ""
+    else:
+        cells = column.astype(int).tolist()
+    return cells
+
+
+def as_text(text: str) -> str:
+    """Stop a spreadsheet from running a cell as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

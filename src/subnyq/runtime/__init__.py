@@ -1,1 +1,0 @@
-"""The model, its file, and the run loop."""

@@ -1,1 +1,0 @@
-"""The four stages of the pipeline: a small protocol each, and one kind a file."""

@@ -1,1 +1,0 @@
-"""Classifiers label windows from their measurements alone."""

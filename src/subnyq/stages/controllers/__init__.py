@@ -1,1 +1,0 @@
-"""Controllers choose the sensor's next level from the latest decisions."""

@@ -1,1 +1,0 @@
-"""Decoders turn measurements back into waveforms."""

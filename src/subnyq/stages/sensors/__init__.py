@@ -1,1 +1,0 @@
-"""Sensors turn windows of samples into integer measurements, at one of several levels."""

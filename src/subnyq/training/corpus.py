@@ -1,0 +1,95 @@
+"""The training side of the data, and the stages fitted to it in turn."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from subnyq.errors import SubnyqError
+from subnyq.evaluation.cases import Case
+from subnyq.evaluation.splits import hold_out
+from subnyq.io.spans import UNREADABLE
+from subnyq.pipeline.measurements import FULL_SCALE, digitise, moving
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.recipe import Recipe
+from subnyq.pipeline.settings import Weights
+from subnyq.pipeline.stages.stage import STAGES
+from subnyq.progress import Progress
+from subnyq.training.job import Job
+from subnyq.training.tracks import Store, Track, load_noise, tile
+
+Trainer = Callable[[Job], dict[str, Weights]]
+"""Returns weights by stage: a classifier may learn the sensor's too."""
+
+
+class Corpus:
+    """The training side, split by subject and read into memory."""
+
+    def __init__(
+        self, recipe: Recipe, cases: Sequence[Case], room: int, seed: int, progress: Progress
+    ) -> None:
+        self._recipe, self._seed, self._progress = recipe, seed, progress
+        noise = recipe.labels.noise
+        self.classes = _classes(recipe, {span.label for case in cases for span in case.spans})
+        people = [case for case in cases if any(span.label != noise for span in case.spans)]
+        wanted = [label for label in self.classes if label != UNREADABLE]
+        held = hold_out(people, wanted, recipe.training.validation, np.random.default_rng(seed))
+        self.held_out = [case for case in people if case.subject in held]
+        self._store, checking = (Store(room, len(recipe.signal.channels)) for _ in range(2))
+        self.tracks, self.validation = self._store.tracks, checking.tracks
+        self.noise: list[Track] = []
+        for done, case in enumerate(cases, 1):
+            if all(span.label == noise for span in case.spans):
+                self.noise += load_noise(case, recipe)
+            else:
+                (checking if case.subject in held else self._store).add(case, recipe, self.classes)
+            progress("Reading", done / len(cases))
+        for name, tracks in (("training", self.tracks), ("held-out", self.validation)):
+            found = set().union(*(_labels_with_windows(track, recipe) for track in tracks))
+            if lacking := [label for label in wanted if self.classes.index(label) not in found]:
+                raise SubnyqError(
+                    f"the {name} subjects have no readable {recipe.signal.window_s:g} s window "
+                    f"of {lacking[0]}.\nLabel longer stretches or shorten signal.window; if the "
+                    f"values are past ±{FULL_SCALE * recipe.signal.resolution:.0f} or tiny, set "
+                    "signal.resolution"
+                )
+
+    def fit(self, trainers: Mapping[str, Trainer]) -> dict[str, Weights]:
+        weights: dict[str, Weights] = {}
+        for stage, trainer in trainers.items():
+            sees_all = stage == "decoder" and self._recipe.training.decoder_sees_all
+            tracks = self.tracks + self.validation if sees_all else self.tracks
+            weights |= trainer(self.job(stage, weights, tracks))
+        return weights
+
+    def job(self, stage: str, weights: Mapping[str, Weights], tracks: list[Track]) -> Job:
+        pipeline = Pipeline(self._recipe, self.classes, dict(weights))
+        # Each stage has its own random stream, so changing one leaves the others as they were.
+        random = np.random.default_rng([self._seed, STAGES.index(stage)])
+        samples = self._store.samples
+        return Job(pipeline, tracks, samples, self.validation, self.noise, random, self._progress)
+
+
+def _labels_with_windows(track: Track, recipe: Recipe) -> set[int]:
+    signal = recipe.signal
+    windows, labels = tile(track, recipe)
+    found: set[int] = set()
+    for start in range(0, len(windows), 512):
+        counts, valid = digitise(windows[start : start + 512], signal.resolution)
+        found.update(labels[start : start + 512][valid & moving(counts, signal.least_swing)])
+    return found
+
+
+def _classes(recipe: Recipe, found: set[str]) -> list[str]:
+    rules = recipe.labels
+    classes = sorted(found - {UNREADABLE, rules.noise, *rules.unscored})
+    if len(classes) < 2:
+        raise SubnyqError(
+            f"the training rows hold one class only ({', '.join(classes) or 'none'}); "
+            "add recordings of another"
+        )
+    if absent := set(rules.flagged) - set(classes):
+        raise SubnyqError(
+            f"the recipe flags {min(absent)}, but the labels are {', '.join(classes)}; "
+            "rename the label, or set labels.flagged"
+        )
+    return [*classes, UNREADABLE] if recipe.classifier.learns_unreadable else classes
