@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from subnyq.errors import SubnyqError
-from subnyq.io import read, rows, stamped
+from subnyq.io import read, rows, spool
 
 START = datetime(2021, 5, 14, 23, 59, 58)
 TIMES = np.arange(200) / 50
@@ -242,7 +242,7 @@ def test_what_a_file_leaves_open_is_refused_with_the_remedy(tmp_path, text, mess
 
 def test_a_long_table_is_read_in_constant_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(rows, "_BLOCK_CHARACTERS", 1 << 15)
-    monkeypatch.setattr(stamped, "_IN_MEMORY_BYTES", 1 << 15)
+    monkeypatch.setattr(spool, "_IN_MEMORY_BYTES", 1 << 15)
     path = tmp_path / "long.csv"
     path.write_text("ecg (mV)\n" + "0.125\n" * 2_000_000)
     read(path, rate=250)  # Imports don't count.

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,16 +15,32 @@ from subnyq.errors import SubnyqError
 SEPARATORS = "\t;|,"
 # A mark before exactly three digits may be a decimal mark or may group thousands.
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_ACCOUNTING = re.compile(r"\((\d[\d.,]*|[.,]\d+)\)|(\d[\d.,]*)-")
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+_SAMPLE_BYTES = 1 << 18
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    """The file as text, in the encoding that its head shows."""
+    from charset_normalizer import from_bytes
+
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError:
-        raise SubnyqError(f"{path}: is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            head = file.read(_SAMPLE_BYTES)
+            if len(head) == _SAMPLE_BYTES:
+                # The sample must not end inside a character.
+                head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) & ~1]
+            match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+            if match is None:
+                raise UnicodeError
+            file.seek(0)
+            with io.TextIOWrapper(file, match.encoding.replace("utf_8", "utf_8_sig")) as text:
+                yield text
+    except UnicodeError:
+        raise SubnyqError(
+            f"{path}: is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'."
+        ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise SubnyqError(f"{path}: is not a whole gzip file. Copy or export it again.") from None
     except csv.Error as error:
@@ -39,8 +56,18 @@ def split_cells(line: str, separator: str) -> list[str]:
     return [cell.strip().strip("'") for cell in cells]
 
 
+def signed(cells: list[str]) -> list[str]:
+    """Spreadsheets may write -0.5 as `(0.5)` or `0.5-`."""
+    return [
+        f"-{match[1] or match[2]}" if (match := _ACCOUNTING.fullmatch(cell)) else cell
+        for cell in cells
+    ]
+
+
 def is_comment(cells: list[str]) -> bool:
     """A row may start with a subject such as `#12`, or a spreadsheet's `#DIV/0!`."""
+    if _SPREADSHEET_ERROR.fullmatch(cells[0]):
+        return False
     return cells[0].startswith("# ") or (cells[0].startswith("#") and not any(cells[1:]))
 
 

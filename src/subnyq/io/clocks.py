@@ -23,15 +23,34 @@ _DAY_S = 86_400
 
 def read_moment(text: str, day_first: bool | None = None) -> datetime | None:
     """The date and time in `text`, as its writer's clock showed them. None if in doubt."""
+    return place_moment(text, None, day_first)
+
+
+def place_moment(text: str, since: datetime | None, day_first: bool | None) -> datetime | None:
+    """The same, where a date that is missing or in doubt is the first one from `since` on."""
     day, time = re.search(_DATE, text), re.search(_TIME, text)
-    if not day or not time or not time["hours"] or len(days := _days(day[0], day_first)) != 1:
+    if not time or not (time["hours"] or (day and not time["fraction"])):
         return None
-    hours, minutes, seconds = (int(time[part]) for part in ("hours", "minutes", "seconds"))
+    parts = [int(time[part]) for part in ("hours", "minutes", "seconds") if time[part]]
+    hours, minutes, seconds = [*parts, 0][:3]
     if time["half"]:
         hours = hours % 12 + 12 * (time["half"].lower() == "pm")
     elapsed_s = 3600 * hours + 60 * minutes + seconds + float(f"0.{time['fraction'] or 0}")
-    midnight = datetime.fromordinal(days.pop())
-    return midnight + timedelta(seconds=elapsed_s) if elapsed_s < _DAY_S else None
+    if elapsed_s >= _DAY_S:
+        return None
+    days = _days(day[0], day_first) if day else {since.toordinal()} if since else set()
+    moments = sorted(datetime.fromordinal(each) + timedelta(seconds=elapsed_s) for each in days)
+    if since and (len(moments) > 1 or not day):
+        moments = [each for each in moments if each >= since][:1]
+    return moments[0] if len(moments) == 1 else None
+
+
+def clock_moduli_s(stamp: str) -> list[float]:
+    """When a clock that writes `stamp` begins again: with the hour, or after twelve."""
+    parts = CLOCK.fullmatch(stamp)
+    if not parts or parts["date"]:
+        return []
+    return [_DAY_S / 2] if parts["hours"] else [3600.0]
 
 
 class Clock:
@@ -42,6 +61,9 @@ class Clock:
             re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?([-+Z]\S*)?$", first_stamp)
         )
         self._zone = "UTC" if re.search(r":.*[-+Z]", first_stamp) else None
+        first = CLOCK.fullmatch(first_stamp)
+        # After a date, 10:25 is a time of day.
+        self._lacks_seconds = first and first["date"] and not (first["hours"] or first["fraction"])
         self._date = ""
         self._day = 0
         self._last_s = 0.0
@@ -65,9 +87,11 @@ class Clock:
 
         half = compute.ascii_lower(parts.field("half"))
         morning, evening = (np.asarray(compute.equal(half, each)) for each in ("am", "pm"))
-        hours = np.where(morning | evening, number("hours") % 12 + 12 * evening, number("hours"))
-        seconds = 3600 * hours + 60 * number("minutes") + number("seconds")
-        seconds += number("fraction", "0.")
+        hours, minutes, seconds = map(number, ("hours", "minutes", "seconds"))
+        if self._lacks_seconds:
+            hours, minutes, seconds = minutes, seconds, 0 * seconds
+        hours = np.where(morning | evening, hours % 12 + 12 * evening, hours)
+        seconds = 3600 * hours + 60 * minutes + seconds + number("fraction", "0.")
         valid = np.isfinite(seconds)
         if valid.any():
             seconds[valid] += _DAY_S * self._count_days(

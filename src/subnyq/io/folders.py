@@ -1,5 +1,6 @@
 """Folders that are one recording: a file a sensor, over the same time."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from subnyq.io.channels import sensor_of
 from subnyq.io.options import Options
 from subnyq.io.text_reader import TEXT_SUFFIXES, Table, TextSource
 from subnyq.io.units import standard_unit
+from subnyq.io.vocabulary import words
 
 
 def open_folder(folder: Path, options: Options) -> TextSource:
@@ -54,6 +56,6 @@ def sensor_tables(files: Iterable[Path], options: Options) -> list[Table]:
 
 def _sensor(name: str, unit: str) -> str:
     """Two leads in two files are more likely two people than one."""
-    if standard_unit(unit)[0] == "mV" or "ecg" in name.casefold():
+    if standard_unit(unit)[0] == "mV" or re.search(r"\be[ck]g\d*\b", words(name)):
         return "ecg"
     return sensor_of(name) or (unit and name.casefold())

@@ -6,26 +6,13 @@ from collections.abc import Sequence
 from subnyq.errors import SubnyqError
 from subnyq.io.channels import ChannelChoice
 from subnyq.io.units import SENSOR_OF_UNIT, is_known_unit, standard_unit, time_unit
+from subnyq.io.vendors import Column
+from subnyq.io.vocabulary import HEADING, SENSOR, words
 
 _BRACKETED = re.compile(r"(.*?)[\s_]*[(\[]([^()\[\]]*)[)\]]")
-_TIME = re.compile(r"\b(t|ts|(date)?time(stamp)?s?|elapsed|epoch?|zeit\w*|temps|tiempo|tempo)\b")
-_NO_SIGNAL = re.compile(
-    r"|index|idx|row|n|no|samples?( (index|number|no|count))?|(packet )?counter|unnamed \d+"
-    r"|tg ?f|g ?f ?total|[aw] t|absolute .*|.*magnitude"
-)
-_AXIS = re.compile(
-    r"(?:^|(?<= )|(?<=^[agwm])|(?<=acc)|(?<=accel)|(?<=gyro)|(?<=g f)|(?<=^gf))([xyz])\b"
-)
-# The first match counts. A sensor of "" has axes, but none that a model should take for its own.
-_SENSORS = {
-    "": r"uncal|orient|attitude|quat|euler|bias",
-    "linear_acc": r"(lin(ear\w*)?|user|body) ?(acc|beschl)",
-    "gravity": r"\bgravity\b",
-    "mag": r"\bmag(n\w*)?\b|^m$",
-    "acc": r"\bac+(el\w*|él\w*)?\b|beschleunigung|^g ?f$|g force|^a$",
-    "gyro": r"\bg[yi]r|rotation ?rate|angular|^[gw]$",
-}
-_SENSOR_LOGGER_UNITS = {"acc": "m/s2", "linear_acc": "m/s2", "gravity": "m/s2", "gyro": "rad/s"}
+# An axis is a word of its own, or ends a sensor's usual abbreviation.
+_GLUED = ("^", " ", "^[agwm]", "^gf", "g f", "acc", "accel", "gyr", "gyro", "mag")
+_AXIS = re.compile(rf"(?:{'|'.join(f'(?<={each})' for each in _GLUED)})([xyz])\b")
 
 
 def is_unit(text: str) -> bool:
@@ -49,23 +36,27 @@ def is_time(heading: str) -> bool:
     name, unit = split_unit(heading)
     if name.casefold() in ("", "t") and unit:  # T may be a temperature.
         return bool(time_unit(unit))
-    return bool(_TIME.search(_words(name))) and not is_known_unit(unit)
+    return bool(HEADING["time"].search(words(name))) and not is_known_unit(unit)
 
 
-def name_signals(headings: Sequence[str], stem: str, unit: str) -> dict[int, tuple[str, str]]:
+def name_signals(
+    headings: Sequence[str], stem: str, unit: str, known: Sequence[Column] = ()
+) -> dict[int, tuple[str, str]]:
     """The name and unit of each column that holds a signal, with axes in the order x, y, z.
 
     Where a heading gives only the axis, the file's `stem` or the `unit` given tells the sensor.
+    `known` is what a vendor's convention says of each column.
     """
     signals: dict[int, tuple[str, str]] = {}
     groups: dict[str, int] = {}
     places = {}
-    for column, heading in enumerate(headings):
-        name, stated = split_unit(heading)
-        if is_time(heading) or (_NO_SIGNAL.fullmatch(_words(name)) and (name or not stated)):
-            continue
+    for column in _signal_columns(headings):
+        name, stated = split_unit(headings[column])
+        usual = known[column] if known else Column()
         sensor, axis = _sensor_and_axis(name, stated or unit, stem)
-        sensor, stated = _by_convention(headings, name, stem, sensor, stated)
+        sensor = usual.sensor if axis and usual.sensor else sensor
+        # A vendor's unit is that of its usual sensor, and not of one that is only named alike.
+        stated = stated or (usual.unit if sensor or not axis or usual.file == ".*" else "")
         if sensor and f"{sensor}_{axis}" not in (taken for taken, _ in signals.values()):
             name, places[column] = f"{sensor}_{axis}", (groups.setdefault(sensor, column), axis)
         signals[column] = name or f"channel {len(signals)}", stated
@@ -98,34 +89,33 @@ def name_columns(count: int, choice: ChannelChoice | None, origin: object) -> li
     return [f"channel {index}" for index in range(count)]
 
 
-def _words(name: str) -> str:
-    """`userAcceleration.x` is `user acceleration x`."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+def sensor_named(text: str) -> str:
+    """The motion sensor that `text` names, if any."""
+    return next((each for each, hint in SENSOR.items() if hint.search(words(text))), "")
+
+
+def _signal_columns(headings: Sequence[str]) -> list[int]:
+    sure: list[int] = []
+    doubtful: list[int] = []
+    for column, heading in enumerate(headings):
+        name, unit = split_unit(heading)
+        name = words(name)
+        derived = HEADING["counter"].fullmatch(name) or HEADING["magnitude"].fullmatch(name)
+        if is_time(heading) or derived or HEADING["status"].search(name) or not (name or unit):
+            continue
+        is_doubtful = HEADING["counter_or_signal"].fullmatch(name) and not is_known_unit(unit)
+        (doubtful if is_doubtful else sure).append(column)
+    return sure or doubtful
 
 
 def _sensor_and_axis(name: str, unit: str, stem: str) -> tuple[str, str]:
-    words = _words(name)
-    if not (axis := _AXIS.search(words)):
+    name = words(name)
+    if not (axis := _AXIS.search(name)):
         return "", ""
-    rest = f"{words[: axis.start()]} {words[axis.end() :]}".replace("axis", "").strip()
+    rest = re.sub(r"\baxis\b", "", f"{name[: axis.start()]} {name[axis.end() :]}").strip()
     by_unit = SENSOR_OF_UNIT.get(standard_unit(unit)[0], "")
-    text = rest or _words(stem)
-    sensor = next((each for each, hint in _SENSORS.items() if re.search(hint, text)), by_unit)
+    sensor = sensor_named(rest or stem) or by_unit
     # A unit outweighs a single letter or a file's name: gx may be in g.
     if sensor in SENSOR_OF_UNIT.values() and len(rest) < 2:
         sensor = by_unit or sensor
-    return sensor, axis[1]
-
-
-def _by_convention(
-    headings: Sequence[str], name: str, stem: str, sensor: str, unit: str
-) -> tuple[str, str]:
-    """The sensor and unit, completed for apps whose headers are theirs alone."""
-    if "seconds_elapsed" in headings and name in ("x", "y", "z"):  # Sensor Logger
-        sensor = "linear_acc" if stem == "Accelerometer" else sensor
-        return sensor, unit or _SENSOR_LOGGER_UNITS.get(sensor, "")
-    if sensor and any(re.match(r"g ?f ?x", _words(each)) for each in headings):  # Physics Toolbox
-        known = {"gf": ("acc", "g"), "a": ("linear_acc", "m/s2"), "w": ("gyro", "rad/s")}
-        sensor, usual = known.get(_words(name).replace(" ", "")[:-1], (sensor, ""))
-        return sensor, unit or usual
-    return sensor, unit
+    return "" if sensor == "other" else sensor, axis[1]

@@ -4,15 +4,25 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
+from typing import TextIO
 
 from subnyq.errors import SubnyqError
-from subnyq.io.cells import GROUPED, SEPARATORS, find_decimal_mark, open_text, split_cells
+from subnyq.io.cells import (
+    GROUPED,
+    SEPARATORS,
+    find_decimal_mark,
+    is_comment,
+    open_text,
+    signed,
+    split_cells,
+)
 from subnyq.io.clocks import CLOCK
 from subnyq.io.headings import is_time, is_unit, split_unit
 from subnyq.io.titles import is_title
+from subnyq.io.units import is_known_unit
+from subnyq.io.vendors import preamble_lines
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "--")
@@ -21,11 +31,12 @@ _HEADING = re.compile(r"(e[ck]g |lead |channel )*\S+", re.IGNORECASE)
 _HEAD_CHARACTERS = 1 << 18
 _HEAD_LINES = 250
 _PROBE_LINES = 15
-_SAMPLE_ROWS = 50
+_SAMPLE_ROWS = 200
+_FURTHEST_HEADS = 64
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     """`header` is empty if there is none. `rows` are the first rows, with decimal points."""
 
     path: Path
@@ -38,34 +49,98 @@ class Layout:
     rows: list[list[str]]
 
 
-def sniff(path: Path) -> Layout:
+def sniff(path: Path) -> Dialect:
     with open_text(path) as file:
-        lines = plain(file.read(_HEAD_CHARACTERS)).split("\n", _HEAD_LINES)
-        # The last piece is the rest of the head, or may be cut short.
-        if len(lines) > _HEAD_LINES or file.read(1):
-            lines.pop()
-        probe = [line for line in lines if re.search(r"\d", line)][-_PROBE_LINES:]
+        lines = _read_head(file)
+        top = preamble_lines("\n".join(lines[:_PROBE_LINES]))
+        preamble = lines[:top]
+        # Rows of empty cells show nothing, and any number of them may come first.
+        shown = list(islice((n for n in range(top, len(lines)) if _shows(lines[n])), _HEAD_LINES))
+        probe = [lines[n] for n in shown if re.search(r"\d", lines[n])][-_PROBE_LINES:]
         separator = max([*SEPARATORS, " "], key=lambda each: _share_of_values(probe, each))
-        if not _share_of_values(probe, separator) or _has_split_numbers(lines, separator):
+        if not _share_of_values(probe, separator) or _has_split_numbers(
+            [lines[n] for n in shown], separator
+        ):
             separator = ONE_COLUMN
-        cut = partial(split_cells, separator=separator)
+
+        def cut(line: str) -> list[str]:
+            return signed(split_cells(line, separator))
+
         filled = _filled(list(map(cut, probe)))
-        numbers = (number for number, line in enumerate(lines) if is_row(cut(line), filled))
-        found = list(islice(numbers, _SAMPLE_ROWS))
-    if not found:
-        raise SubnyqError(f"{path}: holds no table of numbers. Give a file with a row a sample.")
-    rows = [cut(lines[number]) for number in found]
-    width = Counter(map(len, rows)).most_common(1)[0][0]
-    rows = [(row + [""] * width)[:width] for row in rows]
-    filled = sorted({*filled, *_filled(rows)})
-    later = [row for row in map(cut, probe) if is_row(row, filled)]
-    mark = _decimal_mark([row[column] for row in rows + later for column in filled], path)
-    first = found[0]
-    while first and _is_damaged_row(cut(lines[first - 1]), filled):
-        first -= 1
-    title, header = _split_head(lines[:first], separator, filled[-1] + 1)
+        found = list(islice((n for n in shown if is_row(cut(lines[n]), filled)), _SAMPLE_ROWS))
+        if not found:
+            raise SubnyqError(
+                f"{path}: holds no table of numbers. Give a file with a row a sample."
+            )
+        rows = [cut(lines[number]) for number in found]
+        width = Counter(map(len, rows)).most_common(1)[0][0]
+        rows = [(row + [""] * width)[:width] for row in rows]
+        filled = sorted({*filled, *_filled(rows)})
+        first = _first_row(lines, top, found[0], separator, filled)
+        title, header = _split_head(lines[top:first], separator, filled[-1] + 1)
+
+        # A sensor may start late, so its column is looked for further down.
+        later = [row for row in map(cut, probe) if is_row(row, filled)]
+        blank = [n for n, name in enumerate(header[:width]) if name and _is_blank(rows, n)]
+        for _ in range(_FURTHEST_HEADS):
+            if not lines or not any(_is_blank(later, column) for column in blank):
+                break
+            picked = lines[found[0] :: len(lines) // 100 | 1] + lines[-_PROBE_LINES:]
+            later += [row for row in map(cut, picked) if len(row) == width and is_row(row, filled)]
+            lines = _read_head(file)
+        late = {
+            *_filled(later),
+            *(n for n in blank if _is_blank(later, n) and _has_unit(header[n])),
+        }
+        filled = sorted({*filled, *late.intersection(blank)})
+
+    cells = [row[column] for row in rows + later for column in filled if column < len(row)]
+    mark = _decimal_mark(cells, path)
     rows = [[cell.replace(",", ".") for cell in row] for row in rows]
-    return Layout(path, separator, mark, title, header, first, filled, rows)
+    return Dialect(path, separator, mark, [*preamble, *title], header, first, filled, rows)
+
+
+def _read_head(file: TextIO) -> list[str]:
+    """The next lines, up to some that show a number if there are any soon."""
+    text = ""
+    for _ in range(_FURTHEST_HEADS):
+        more = file.read(_HEAD_CHARACTERS) + file.readline(_HEAD_CHARACTERS)
+        text += more
+        if not more or re.search(r"\d", more[-_HEAD_CHARACTERS // 2 :]):
+            break
+    return plain(text).split("\n") if text else []
+
+
+def _shows(line: str) -> bool:
+    return bool(re.search(r"\w", re.sub(r"(?i)\b(n/?a|nan|null|none)\b", "", line)))
+
+
+def _is_blank(rows: list[list[str]], column: int) -> bool:
+    return all(column >= len(row) or row[column] in MISSING for row in rows)
+
+
+def _has_unit(heading: str) -> bool:
+    return is_known_unit(split_unit(heading)[1])
+
+
+def _first_row(lines: list[str], top: int, first: int, separator: str, filled: list[int]) -> int:
+    """Rows that are empty or damaged may stand between the head and the first whole row."""
+
+    def cut(number: int) -> list[str]:
+        return signed(split_cells(lines[number], separator))
+
+    start = first
+    above = [number for number in range(top, first) if _shows(lines[number])]
+    while above:
+        cells = cut(above[-1])
+        headed = len(above) > 1 and any(is_time(each) or _has_unit(each) for each in cut(above[-2]))
+        if not _is_damaged_row(lines[above[-1]], cells, filled, headed):
+            break
+        start = above.pop()
+    # Under a title, a spreadsheet's padding is no sample. Under a header, it is.
+    if above and not _split_head(lines[top:start], separator, filled[-1] + 1)[1]:
+        return start
+    return above[-1] + 1 if above else top
 
 
 def plain(text: str) -> str:
@@ -80,12 +155,19 @@ def is_row(cells: list[str], filled: list[int]) -> bool:
     return bool(present) and all(map(_is_value, present))
 
 
-def _is_damaged_row(cells: list[str], filled: list[int]) -> bool:
+def _is_damaged_row(line: str, cells: list[str], filled: list[int], headed: bool) -> bool:
     """Such a row is refused with its line, and must not pass for the header."""
     if len(cells) <= filled[-1] or (is_time(cells[0]) and not _is_value(cells[0])):
         return False
     values = [_is_value(cells[column]) for column in filled]
-    return 2 * sum(values) + values[0] > len(values)
+    if 2 * sum(values) + values[0] > len(values):
+        return True
+    if _is_row_of_units(cells) or is_comment(cells) or any(map(_has_unit, cells)):
+        return False
+    # A number with a slip in it, or anything else between a header and its rows.
+    others = [cells[column] for column, value in zip(filled, values, strict=True) if not value]
+    garbled = any(values) and all(re.fullmatch(r"#.*|\W*\w?[\d\W]+\w?[\d\W]*", c) for c in others)
+    return garbled or (headed and 2 * sum(values) + 1 >= len(values) and not is_title(line, cells))
 
 
 def _is_value(cell: str) -> bool:
@@ -94,7 +176,7 @@ def _is_value(cell: str) -> bool:
 
 def _share_of_values(lines: list[str], separator: str) -> float:
     """The right separator cuts most lines, and leaves the most cells that are values."""
-    rows = [split_cells(line, separator) for line in lines if separator in line.strip(" ")]
+    rows = [signed(split_cells(line, separator)) for line in lines if separator in line.strip(" ")]
     cells = [cell for row in rows for cell in row if cell not in MISSING]
     return sum(map(_is_value, cells)) / len(cells) if cells and 2 * len(rows) > len(lines) else 0
 

@@ -1,0 +1,156 @@
+"""Grouping rows into packets: rows that one stamp locates together."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from subnyq.arrays import Doubles, Flags, Indices
+
+_LONGEST_PACKET_S = 2.5
+_FASTEST_STEP_S = 1e-4  # Rows that follow faster were written in a burst, or sampled at 10 kHz.
+_FEWEST_BURSTS = 4
+
+
+@dataclass(frozen=True)
+class Packets:
+    """Packet k begins at row `starts[k]`, and row `anchors[k]` was stamped `times[k]`.
+
+    Where every row has a stamp of its own, every row is a packet. `tick_s` is what the stamps
+    were rounded to.
+    """
+
+    starts: Indices
+    anchors: Indices
+    times: Doubles
+    sizes: Indices
+    tick_s: float
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, kept: slice | Flags) -> "Packets":
+        columns = self.starts, self.anchors, self.times, self.sizes
+        starts, anchors, times, sizes = (column[kept] for column in columns)
+        return Packets(starts, anchors, times, sizes, self.tick_s)
+
+    @cached_property
+    def steps(self) -> Doubles:
+        return np.diff(self.times)
+
+    @cached_property
+    def strides(self) -> Indices:
+        """The rows from each anchor to the next."""
+        return np.diff(self.anchors)
+
+    def excess(self, period_s: float) -> Doubles:
+        """How much longer each step is than its rows took to sample."""
+        return self.steps - self.strides * period_s
+
+    @cached_property
+    def usual_size(self) -> int:
+        return int(np.bincount(self.sizes).argmax())
+
+    @cached_property
+    def quantum(self) -> int:
+        """The rows that come or are lost together: what divides all the common sizes."""
+        counts = np.bincount(self.sizes)
+        return math.gcd(*np.flatnonzero((counts >= 0.1 * counts.max()) & (counts > 1))) or 1
+
+
+def find_packets(stamps: Doubles, printed_s: float) -> Packets:
+    """`stamps` are NaN where a row has none. `printed_s` is the last digit that was written."""
+    stamped = np.isfinite(stamps)
+    rows = np.arange(len(stamps)) if stamped.all() else np.flatnonzero(stamped)
+    times = stamps if len(rows) == len(stamps) else stamps[rows]
+    tick_s = _tick(times)
+    opens = _opens_packet(np.diff(times), tick_s)
+    if opens.all():
+        sizes = np.diff(rows, append=len(stamps))
+        return Packets(rows, rows, times, sizes, min(tick_s, printed_s))
+    firsts = np.r_[0, np.flatnonzero(opens) + 1]
+    lasts = np.r_[firsts[1:], len(times)] - 1
+    sizes = np.diff(rows[firsts], append=len(stamps))
+    by_first = Packets(rows[firsts], rows[firsts], times[firsts], sizes, tick_s)
+    by_last = replace(by_first, anchors=rows[lasts], times=times[lasts])
+    if len(firsts) < 3:
+        return by_first
+    # The sizes tell which sample a stamp belongs to. If they don't, a burst has just arrived.
+    odds = 1.5 if np.median(times[lasts] - times[firsts]) > 0 else 0.7
+    if _misfit(by_last) <= odds * _misfit(by_first) - (odds < 1) * 1e-6:
+        packets = by_last[: -1 if sizes[-1] < by_last.usual_size else None]
+    else:
+        packets = _join_cut_packets(by_first)
+    if packets.quantum == packets.usual_size and np.mean(sizes > packets.quantum) < 0.02:
+        # Packets of one size at one step come from a clock that is finer than their digits.
+        regular = np.mean(np.abs(packets.steps - tick_s) < 0.01 * tick_s) > 2 / 3
+        tick_s = tick_s / packets.quantum if regular and packets.quantum > 1 else tick_s
+        return replace(packets, tick_s=min(tick_s, printed_s))
+    return packets
+
+
+def _tick(times: Doubles) -> float:
+    elapsed = times[:: len(times) // 1000 | 1] - times[:1]
+    for tick_s in (60.0, *(10.0**-digits for digits in range(6))):
+        if np.all(np.abs(elapsed / tick_s - np.round(elapsed / tick_s)) < 0.03):
+            whole = (times[:2000] - times[:1]) / tick_s
+            if np.all(np.abs(whole - whole.round()) * tick_s < 1e-6):
+                return tick_s
+    return 0.0
+
+
+def _opens_packet(steps: Doubles, tick_s: float) -> Flags:
+    """Whether each step leads to a new packet."""
+    if not len(steps):
+        return np.empty(0, bool)
+    usual_s = float(np.median(steps[:: len(steps) // 4096 | 1]))
+    if steps.min() > 0.7 * usual_s > _FASTEST_STEP_S and steps.max() < 3 * usual_s:
+        return np.ones(len(steps), bool)
+    longest_s = _LONGEST_PACKET_S if usual_s > _FASTEST_STEP_S else 100 * _LONGEST_PACKET_S
+    mean_s = float(np.mean(steps, where=steps <= max(longest_s, usual_s)))
+    if np.mean(steps < 0.4 * mean_s) > 0.4:
+        pauses = steps > max(0.4 * mean_s, np.median(steps[steps >= 0.999 * mean_s]) / 4)
+        if usual_s <= 0 or _are_bursts(steps, pauses, usual_s / mean_s):
+            return np.asarray(pauses)
+    # Apps count a packet's stamps from its arrival, so only the steps between packets vary.
+    seams = np.abs(steps - usual_s) > min(1.5 * tick_s, 0.6 * usual_s) + 0.01 * usual_s
+    if 0 < seams.mean() < 0.4 and np.mean(steps[seams] < usual_s) > 0.15:
+        sizes = np.diff(np.flatnonzero(seams))
+        size = np.bincount(sizes, minlength=1).argmax()
+        if size > 2 and len(sizes) > 2 and np.mean(sizes % size == 0) > 0.8:
+            return np.asarray(seams)
+    return np.abs(steps) > 0.05 * usual_s
+
+
+def _are_bursts(steps: Doubles, pauses: Flags, duty: float) -> bool:
+    """Whether rows were stamped as they arrived, and not sampled fast with much of them lost."""
+    ends = np.flatnonzero(pauses)
+    if len(ends) < _FEWEST_BURSTS:
+        return bool(np.mean(steps[~pauses] == 0) > 0.3)
+    waits = steps[ends[1:]] / np.diff(ends)
+    return duty < 0.15 or bool(np.mean(np.abs(waits / np.median(waits) - 1) < 0.3) > 0.55)
+
+
+def _misfit(packets: Packets) -> float:
+    """How far the time between anchors is from following the rows between them."""
+    periods = packets.steps / packets.strides
+    usual_s = abs(np.quantile(periods, 0.4)) or 1.0
+    return float(np.minimum(np.abs(periods / usual_s - 1), 0.25).mean())
+
+
+def _join_cut_packets(packets: Packets) -> Packets:
+    """A second that began in a gap, or before the file did, belongs with the one after it."""
+    sizes, steps = packets.sizes, packets.steps
+    full = np.quantile(sizes, 0.75)
+    short = sizes < full - 1
+    near = steps < 1.5 * np.median(steps)
+    cut = np.zeros(len(packets), bool)
+    cut[0] = sizes[0] < full and near[0]
+    if np.mean(np.abs(sizes - full) <= 1) > 0.5:
+        cut[1:-1] = (sizes[1:-1] < full) & near[1:] & ~short[2:] & (short[:-2] | ~near[:-1])
+        cut[1:] &= ~cut[:-1]
+    starts, sizes = packets.starts.copy(), sizes.copy()
+    starts[1:][cut[:-1]] = starts[cut]
+    sizes[1:][cut[:-1]] += sizes[cut]
+    return replace(packets, starts=starts, sizes=sizes)[~cut]
