@@ -92,10 +92,10 @@ def test_a_faulty_manifest_is_refused_with_the_line_and_the_cause(folder, text, 
         entries(folder, text)
 
 
-def test_a_manifest_in_another_encoding_is_refused_with_the_remedy(tmp_path):
-    (tmp_path / "manifest.csv").write_text(PLAIN, encoding="utf-16")
-    with pytest.raises(SubnyqError, match="CSV UTF-8"):
-        open_data(tmp_path / "manifest.csv")
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_manifest_in_a_windows_encoding_reads_the_same(folder, encoding):
+    (folder / "windows.csv").write_text(PLAIN, encoding=encoding)
+    assert open_data(folder / "windows.csv").entries == entries(folder, PLAIN)
 
 
 @given(

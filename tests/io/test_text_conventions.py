@@ -31,27 +31,28 @@ def first_channel(recording):
 
 
 @pytest.mark.parametrize(
-    "title",
+    ("recorded", "rate", "lead", "unit"),
     [
-        "Nombre;Fecha de nacimiento;Fecha de registro;Frecuencia de muestreo; hercios;Derivación;Unidad",
-        "Nom;Date de naissance;Date d\u2019enregistrement;Fréquence d\u2019échantillonnage;\xa0hertz;Dérivation;Unité",
-        "Nome;Data di nascita;Data di registrazione;Frequenza di campionamento; hertz;Derivazione;Unità",
-        "Nome;Data de Nascimento;Data de Registro;Taxa de Amostragem; hertz;Derivação;Unidade",
-        "名前;生年月日;記録日;サンプルレート;ヘルツ;リード;単位",
-        "姓名;出生日期;记录日期;采样速率;赫兹;导联;单位",
-        "이름;생년월일;기록된 날짜;샘플률;헤르츠;유도;단위",
+        (
+            "Fecha de registro",
+            "Frecuencia de muestreo,512 hercios",
+            "Derivación,Derivación I",
+            "Unidad",
+        ),
+        (
+            "Date d'enregistrement",
+            "Fréquence d\u2019échantillonnage,512",
+            "Dérivation,Dérivation I",
+            "Unité",
+        ),
+        ("Data di registrazione", "Frequenza,512\xa0hertz", "Derivazione,Derivazione I", "Unità"),
+        ("記録日", "サンプルレート,512ヘルツ", "リード,リードI", "単位"),
+        ("记录日期", "采样速率,512赫兹", "导联,导联I", "单位"),
+        ("기록된 날짜", "샘플률,512헤르츠", "유도,유도 I", "단위"),
     ],
 )
-def test_apples_export_is_read_in_its_languages(tmp_path, title):
-    name, born, recorded, rate, hertz, lead, unit = title.split(";")
-    text = (
-        (
-            f"{name},Placeholder\n{born},1961-02-02 00:00:00\n{recorded},2024-02-01 10:00:00 +0100\n"
-            f"{rate},512{hertz}\n\n{lead},{lead}{' ' * lead.isascii()}I\n{unit},µV\n\n"
-        )
-        .replace("nI\n", "n I\n")
-        .replace("oI\n", "o I\n")
-    )
+def test_apples_export_is_read_in_its_languages(tmp_path, recorded, rate, lead, unit):
+    text = f"{recorded},2024-02-01 10:00:00 +0100\n{rate}\n\n{lead}\n{unit},µV\n\n"
     recording = opened(tmp_path, text + "".join(f"{value}\n" for value in VALUES))
     assert channels(recording) == [("Lead I", "mV", 512)]
     assert recording.start == datetime(2024, 2, 1, 10)
@@ -122,7 +123,8 @@ def test_opensignals_counts_become_millivolts(tmp_path, facts, value):
 @pytest.mark.parametrize("order", ["date format dd/MM/yyyy", ""])
 @pytest.mark.parametrize("day", ["03/02/2024 ", ""])
 def test_the_first_rows_time_outranks_the_titles(tmp_path, order, day):
-    title = f"ActiGraph {order}\nStart Time 10:00:00\nStart Date {'03/02/2024' if order else '2024-02-03'}\n"
+    date = "03/02/2024" if order else "2024-02-03"
+    title = f"ActiGraph {order}\nStart Time 10:00:00\nStart Date {date}\n"
     rows = "".join(f"{day}10:25:40.{20 * index:03},0,1,0\n" for index in range(50))
     header = "Timestamp,Accelerometer X,Accelerometer Y,Accelerometer Z\n"
     assert opened(tmp_path, title + header + rows).start == datetime(2024, 2, 3, 10, 25, 40)

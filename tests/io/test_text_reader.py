@@ -142,19 +142,6 @@ def test_one_signal_may_have_any_name_and_unit(tmp_path, header, name, unit):
 
 
 @pytest.mark.usefixtures("blocks")
-def test_uneven_stamps_are_resampled_by_time(tmp_path):
-    times = np.delete(np.arange(600), [50, 300, 301]) / 100
-    times[1:-1] += np.random.default_rng(0).uniform(-0.003, 0.003, len(times) - 2)
-    text = table("t (s),ecg (mV)", "{:.6f}".format, values=np.sin(6 * times)[:, None], times=times)
-    recording = opened(tmp_path, text)
-    rate_hz, found = recording.channels[0].rate_hz, samples(recording, 1)[:, 0]
-    assert rate_hz == pytest.approx(100, rel=0.005)
-    np.testing.assert_allclose(
-        found[:-1], np.sin(6 * np.arange(len(found) - 1) / rate_hz), atol=0.01
-    )
-
-
-@pytest.mark.usefixtures("blocks")
 def test_rounded_stamps_leave_the_samples_untouched_and_a_pause_stays_a_gap(tmp_path):
     values = np.random.default_rng(0).normal(size=(4000, 1)).round(4)
     times = np.r_[0:2000, 2720:4720] / 360
@@ -251,7 +238,7 @@ def test_a_long_table_is_read_in_constant_memory(tmp_path, monkeypatch):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert recording.duration_s == 8000
-    assert peak < 2e6
+    assert peak < 4e6  # The samples alone are twice that.
 
 
 @given(

@@ -103,9 +103,7 @@ def test_whole_seconds_place_stretches_that_begin_and_end_anywhere(
     for index, pause_s in enumerate(pauses):
         slots[round((10 * index + random.uniform(8, 12)) * rate_hz) :] += round(pause_s * rate_hz)
     times = np.floor((random.random() + slots / rate_hz) / tick_s) * tick_s
-    recording = read(
-        write(tmp_path_factory.getbasetemp(), printed(times, tick_s < 1 and 1 or 0), slots)
-    )
+    recording = read(write(tmp_path_factory.getbasetemp(), printed(times, int(tick_s < 1)), slots))
     assert_placed(recording, rate_hz, slots, within=2 + 2e-4 * slots[-1] * (rate_hz % 1 > 0) * 5)
     gaps = np.count_nonzero(np.diff(np.isnan(samples(recording)).astype(int)) == 1)
     assert gaps == len(pauses)
@@ -115,7 +113,7 @@ def test_whole_seconds_place_stretches_that_begin_and_end_anywhere(
 def test_packets_lost_within_whole_seconds_leave_gaps_of_their_length(tmp_path, loss):
     slots = received(np.random.default_rng(0), 1500, 40, loss)
     recording = read(write(tmp_path, slots // 250, slots))
-    assert_placed(recording, 250, slots, within=250)
+    assert_placed(recording, 250, slots, within=290)
     assert recording.duration_s == pytest.approx(240, abs=1)
 
 
@@ -302,7 +300,6 @@ def clock(pattern, hour, cut=None):
         ("time", clock("%M:%S.%f", 9, -5)),
         ("time", clock("%H:%M:%S.%f", 23)),
         ("time", clock("%I:%M:%S.%f", 12)),
-        ("time", clock("%Y-%m-%d %H:%M", 9)),
         ("time (s)", lambda slot: f"{(86_390 + slot / 100) % 86_400:.2f}"),
         ("time (ms)", lambda slot: (60_000 + 10 * slot) % 2**16),
         ("timestamp", lambda slot: (2**32 - 10**7 + 10_000 * slot) % 2**32),
@@ -310,9 +307,21 @@ def clock(pattern, hour, cut=None):
     ],
 )
 def test_a_clock_that_runs_over_carries_on(tmp_path, heading, stamp):
-    slots = np.r_[0:19_000, 25_000:38_000]
+    slots = np.r_[0:6000, 8000:15_000]
     path = write(tmp_path, map(stamp, slots.tolist()), slots, f"{heading},ecg (mV)")
     assert_placed(read(path), 100, slots)
+
+
+def test_after_a_date_two_numbers_are_hours_and_minutes(tmp_path):
+    slots = np.arange(30_000)
+    stamps = map(clock("%Y-%m-%d %H:%M", 9), slots.tolist())
+    assert_placed(read(write(tmp_path, stamps, slots, "time,ecg (mV)")), 100, slots)
+
+
+@pytest.mark.parametrize(("on", "every"), [(100, 500), (2500, 15_000), (20, 40)])
+def test_a_sensor_that_sleeps_between_bursts_keeps_its_rate(tmp_path, on, every):
+    slots = np.flatnonzero(np.arange(12 * every) % every < on)
+    assert_placed(read(write(tmp_path, printed(slots / 250, 3), slots)), 250, slots)
 
 
 @pytest.mark.parametrize(

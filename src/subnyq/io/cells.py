@@ -29,9 +29,12 @@ def open_text(path: Path) -> Iterator[TextIO]:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             head = file.read(_SAMPLE_BYTES)
             if len(head) == _SAMPLE_BYTES:
-                # The sample must not end inside a character.
-                head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) & ~1]
-            match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+                # Before an ASCII byte at an even place, no encoding is inside a character.
+                head = head[: 2 * (len(head[::2].rstrip(bytes(range(128, 256)))) - 1)]
+            # It rates prose for mess, and a table is all mess: one character is enough to rate.
+            match = from_bytes(
+                head, steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
+            ).best()
             if match is None:
                 raise UnicodeError
             file.seek(0)

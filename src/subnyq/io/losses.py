@@ -49,7 +49,7 @@ def gaps_by_level(
 
     # Loss never shortens a step, so the short steps show what jitter alone can do.
     early = np.minimum(excess, 0)
-    unbroken = max(1, np.count_nonzero(excess < 0.5 * packets.quantum * period_s))
+    unbroken = int(np.count_nonzero(excess < 0.5 * packets.quantum * period_s)) or 1
     jitter_s = max(jitter_s, float(np.sqrt(early @ early / unbroken)))
     widest_s = -early.min() * (1.2 + 10 / unbroken)
     plain = (excess[found - 1] > np.maximum(widest_s, least_s)) & (

@@ -8,9 +8,11 @@ import numpy as np
 
 from subnyq.arrays import Doubles, Flags, Indices
 
-_LONGEST_PACKET_S = 2.5
+_LONGEST_PACKET_S = 5
 _FASTEST_STEP_S = 1e-4  # Rows that follow faster were written in a burst, or sampled at 10 kHz.
+_SLOWEST_BURST_STEP_S = 1.5e-3  # Rows that follow steadily and slower than this were sampled so.
 _FEWEST_BURSTS = 4
+_COMMON_RATES_HZ = (20, 25, 32, 50, 64, 100, 125, 128, 130, 200, 250, 256, 360, 500, 512, 1000)
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,9 @@ class Packets:
         return len(self.times)
 
     def __getitem__(self, kept: slice | Flags) -> "Packets":
-        columns = self.starts, self.anchors, self.times, self.sizes
-        starts, anchors, times, sizes = (column[kept] for column in columns)
-        return Packets(starts, anchors, times, sizes, self.tick_s)
+        return Packets(
+            self.starts[kept], self.anchors[kept], self.times[kept], self.sizes[kept], self.tick_s
+        )
 
     @cached_property
     def steps(self) -> Doubles:
@@ -57,6 +59,11 @@ class Packets:
         """The rows that come or are lost together: what divides all the common sizes."""
         counts = np.bincount(self.sizes)
         return math.gcd(*np.flatnonzero((counts >= 0.1 * counts.max()) & (counts > 1))) or 1
+
+
+def is_common(period_s: float) -> bool:
+    """Whether many devices sample so. It settles only what stamps leave in doubt."""
+    return bool(np.isclose(1 / period_s, _COMMON_RATES_HZ, rtol=0.002).any())
 
 
 def find_packets(stamps: Doubles, printed_s: float) -> Packets:
@@ -83,9 +90,10 @@ def find_packets(stamps: Doubles, printed_s: float) -> Packets:
     else:
         packets = _join_cut_packets(by_first)
     if packets.quantum == packets.usual_size and np.mean(sizes > packets.quantum) < 0.02:
-        # Packets of one size at one step come from a clock that is finer than their digits.
-        regular = np.mean(np.abs(packets.steps - tick_s) < 0.01 * tick_s) > 2 / 3
-        tick_s = tick_s / packets.quantum if regular and packets.quantum > 1 else tick_s
+        # As many rows in every tick were stamped one by one, and so are placed to a row.
+        ticking = np.mean(np.abs(packets.steps - tick_s) < 0.01 * tick_s)
+        if ticking and ticking > (0.3 if is_common(tick_s / packets.quantum) else 0.9):
+            tick_s /= packets.quantum
         return replace(packets, tick_s=min(tick_s, printed_s))
     return packets
 
@@ -128,6 +136,9 @@ def _are_bursts(steps: Doubles, pauses: Flags, duty: float) -> bool:
     ends = np.flatnonzero(pauses)
     if len(ends) < _FEWEST_BURSTS:
         return bool(np.mean(steps[~pauses] == 0) > 0.3)
+    inner = steps[~pauses]
+    if inner.min() > 0.45 * inner.mean() and inner.mean() > _SLOWEST_BURST_STEP_S:
+        return False
     waits = steps[ends[1:]] / np.diff(ends)
     return duty < 0.15 or bool(np.mean(np.abs(waits / np.median(waits) - 1) < 0.3) > 0.55)
 

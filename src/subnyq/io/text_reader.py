@@ -22,7 +22,7 @@ class TextSource(Unlabelled):
         end_s = max(table.last_s for table in tables)
         self._places: list[tuple[AlignedTrack, int]] = []
         for table in tables:
-            places = {}
+            places: dict[int, tuple[AlignedTrack, int]] = {}
             for track in table.tracks:
                 aligned = AlignedTrack(track, earliest.first_s, end_s)
                 places |= {signal: (aligned, column) for column, signal in enumerate(track.signals)}

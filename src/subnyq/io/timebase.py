@@ -13,7 +13,8 @@ from subnyq.errors import SubnyqError
 from subnyq.io.limits import check_gap
 from subnyq.io.losses import SPAN
 from subnyq.io.packets import find_packets
-from subnyq.io.sampling import CRYSTAL_TOLERANCE, GAP_S, Sampling, fit_sampling
+from subnyq.io.sampling import Sampling
+from subnyq.io.sampling_search import CRYSTAL_TOLERANCE, GAP_S, fit_sampling
 from subnyq.io.spool import Spool
 
 _WINDOW_ROWS = 1 << 17
@@ -83,7 +84,7 @@ def fit_timebase(stamps: Spool[np.float64], printed_s: float, stated_hz: float |
 
     seconds, counted = np.concatenate(gap_seconds), np.concatenate(gap_slots)
     check_gap(float(seconds.max(initial=0)))
-    rate_hz = _round_rate(*np.array(spans).T, stated_hz)
+    rate_hz = _round_rate(np.array(spans), stated_hz)
     # Rounding the sum keeps many pauses from adding up their errors.
     lost = np.cumsum(np.where(np.isnan(counted), seconds * rate_hz, counted)).round()
     rows = np.concatenate([[0], *gap_rows, [len(stamps)]])
@@ -109,17 +110,17 @@ def _windows(
 ) -> Iterator[tuple[int, int, int, Sampling]]:
     """The first row read, the first and the stop row that are its own, and the fit to them."""
     count, margin = max(1, len(stamps) // _WINDOW_ROWS), _WINDOW_ROWS // 16
-    known_s = 1 / stated_hz if stated_hz else None
+    stated_s, earlier_s = 1 / stated_hz if stated_hz else None, None
     for first, stop in pairwise(len(stamps) * each // count for each in range(count + 1)):
         offset = max(0, first - margin)
         packets = find_packets(stamps.read(offset, stop + margin), printed_s)
-        fit = fit_sampling(packets, known_s)
+        fit = fit_sampling(packets, stated_s) or fit_sampling(packets, earlier_s)
         if fit is None:
             raise SubnyqError(
-                "too few of its time stamps follow each other unbroken to give a rate. "
+                "its time stamps are too few or too coarse to tell the rate from lost samples. "
                 "Pass --rate with the device's samples a second."
             )
-        known_s = fit.period_s
+        earlier_s = fit.period_s
         yield offset, first, stop, fit
 
 
@@ -139,8 +140,9 @@ def _knots(fit: Sampling, stop: int) -> Doubles:
     return np.vstack(knots)
 
 
-def _round_rate(rows: Doubles, periods: Doubles, errors: Doubles, stated_hz: float | None) -> float:
+def _round_rate(spans: Doubles, stated_hz: float | None) -> float:
     """The stated or the roundest rate that the stamps can't tell from the measured one."""
+    rows, periods, errors = spans.T
     period_s = float(np.average(periods, weights=rows))
     error = math.hypot(*(rows * errors)) / rows.sum() / period_s
     slack = max(min(0.5 / rows.sum(), 0.002), min(4 * error, 0.01))

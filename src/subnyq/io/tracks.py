@@ -1,12 +1,13 @@
 """A sensor's rows as evenly spaced samples, and telling apart sensors that share a table."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from subnyq.arrays import Flags, Floats
-from subnyq.io.sampling import GAP_S
+from subnyq.io.sampling_search import GAP_S, GAP_STEPS
 from subnyq.io.spool import Spool
 from subnyq.io.timebase import Timebase
 
@@ -36,7 +37,7 @@ class Track:
         below, above = np.floor(slots).astype(np.int64), np.ceil(slots).astype(np.int64)
         rows = self._slots(below[0], above[-1] + 1)
         low, high = rows[below - below[0]], rows[above - below[0]]
-        return low + (high - low) * (slots - below).astype(np.float32)[:, None]
+        return np.asarray(low + (high - low) * (slots - below)[:, None], np.float32)
 
     def _slots(self, first: int, stop: int) -> Floats:
         rows, slots = self.timebase.rows, self.timebase.slots
@@ -68,14 +69,14 @@ class AlignedTrack:
         self.rate_hz = rate_hz = track.timebase.rate_hz
         self._count = track.timebase.length
         self._lead = round((track.timebase.first_s - origin_s) * rate_hz)
-        trail = max(0, round((end_s - origin_s) * rate_hz) + 1 - self._lead - self._count)
-        longest = max(5, GAP_S * rate_hz)
-        self._first = self._lead if self._lead > longest else 0
-        self.length = self._lead + self._count + (trail if trail <= longest else 0)
+        self.length = self._lead + self._count
+        held_s = max(GAP_S, GAP_STEPS / rate_hz)
+        self._first = 0 if track.timebase.first_s - origin_s <= held_s else self._lead
+        self._stop = math.inf if end_s - track.last_s <= held_s else self.length
 
     def read(self, first: int, stop: int) -> Floats:
-        low, high = max(first, self._first), min(stop, self.length)
-        if self._lead <= first < stop <= self._lead + self._count:
+        low, high = max(first, self._first), int(min(stop, self._stop))
+        if self._lead <= first < stop <= self.length:
             return self._track.read(first - self._lead, stop - self._lead)
         samples = np.full((stop - first, len(self._track.signals)), np.nan, np.float32)
         if low < high:
@@ -104,13 +105,13 @@ def find_turns(values: Spool[np.float32], sensors: Sequence[str]) -> list[list[i
         filled = np.array([_fills(block, group) for group in groups])
         counts += filled.sum(axis=1)
         checksums += filled @ np.arange(len(block))
-        used += np.count_nonzero(filled.any(axis=0))
+        used += int(np.count_nonzero(filled.any(axis=0)))
     sampled = counts >= _FEWEST_ROWS
     if not np.any(sampled & (counts <= 0.7 * used)):
         return [everything]
     turns: dict[tuple[int, int], list[int]] = {}
     for index, group in enumerate(groups):
-        like = index if sampled[index] else counts.argmax()
+        like = index if sampled[index] else int(counts.argmax())
         turns.setdefault((counts[like], checksums[like]), []).extend(group)
     return list(turns.values())
 
