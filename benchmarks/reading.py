@@ -10,7 +10,7 @@ from processes import measure_command
 from pyarrow import csv
 
 import subnyq
-from subnyq.io import Channel, WaveformWriter
+from subnyq.io import Channel, WaveformWriter, read
 
 HOUR_S = 3600
 RATE_HZ = 360
@@ -38,6 +38,24 @@ def parse_seconds(path):
     return time.perf_counter() - start
 
 
+def write_packets(path):
+    """A day of rows that were stamped as their packets of 20 arrived. A tenth of those are lost."""
+    random = np.random.default_rng(0)
+    schema = pa.schema({"time (s)": pa.float64(), "ecg (mV)": pa.float64()})
+    with csv.CSVWriter(path, schema) as text:
+        for hour in range(24):
+            sent = np.arange(0, HOUR_S, 20 / RATE_HZ)
+            sent = hour * HOUR_S + sent[random.random(len(sent)) > 0.1]
+            times = (sent + random.uniform(0, 0.015, len(sent))).round(3).repeat(20)
+            text.write(pa.table([times, random.normal(size=len(times)).round(3)], schema))
+
+
+def read_seconds(path):
+    start = time.perf_counter()
+    read(path)
+    return time.perf_counter() - start
+
+
 def run(path):
     """The better of two runs' seconds, with its peak memory in MB."""
     outputs = (path.with_name(f"{path.suffix[1:]}-{each}") for each in range(2))
@@ -52,6 +70,9 @@ def benchmark(folder):
     wfdb_s, wfdb_mb = run(folder / "day.hea")
     csv_s, csv_mb = run(folder / "day.csv")
     print(f"parse of {(folder / 'day.csv').stat().st_size / 1e6:.0f} MB: {parse_s:.2f} s")
+    print(f"read: {read_seconds(folder / 'day.csv'):.2f} s")
+    write_packets(folder / "packets.csv")
+    print(f"read with arrival times and loss: {read_seconds(folder / 'packets.csv'):.2f} s")
     print(f"run on WFDB: {wfdb_s:.2f} s, {wfdb_mb:.0f} MB")
     print(f"run on CSV: {csv_s:.2f} s, {csv_mb:.0f} MB")
     print(f"CSV costs {(csv_s - wfdb_s) / parse_s:.2f} parses more than WFDB")

@@ -227,3 +227,15 @@ def test_every_reported_text_file_is_read_right(format_samples):
             means = list(map(float, row["channel_means"].split(";")))
             assert [each["mean"] for each in found] == pytest.approx(means, abs=1e-5), row["file"]
             assert facts["duration_s"] == pytest.approx(float(row["duration_s"]), abs=1e-5)
+
+
+def test_a_column_that_stays_empty_is_left_out_with_a_note(tmp_path):
+    recording = opened(tmp_path, "time (s),I (mV),II (mV)\n" + ECG.replace("\n", ",\n"))
+    assert channels(recording) == [("I", "mV", 250)]
+    assert recording.notes == ("the column II holds no plain numbers, and was left out",)
+
+
+def test_a_row_of_sums_is_no_sample(tmp_path):
+    rows = "".join(f"rest,{line}\n" for line in ECG.split())
+    with pytest.raises(SubnyqError, match="last row is stamped long after"):
+        opened(tmp_path, f"label,time (s),ecg (uV)\n{rows}Total,179.4,2500\n")

@@ -84,7 +84,7 @@ def test_every_sample_keeps_its_place_and_every_loss_its_length(
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rows, "_BLOCK_CHARACTERS", block)
         recording = read(write(tmp_path_factory.getbasetemp(), printed(times, digits), slots))
-    assert_placed(recording, rate_hz, slots, within=width if way == "each row" else 0)
+    assert_placed(recording, rate_hz, slots, within=2 * (way == "each row" and width > 0))
 
 
 @seed(0)
@@ -213,6 +213,16 @@ def test_a_crystal_that_drifts_leaves_the_samples_untouched(tmp_path, monkeypatc
     slots = np.delete(np.arange(200_000), [70_000, 150_000])
     times = slots / 25 + 0.08 * np.sin(2 * np.pi * slots / 200_000)  # Up to 60 ppm.
     assert_placed(read(write(tmp_path, printed(times, 3), slots)), 25, slots)
+
+
+@pytest.mark.parametrize(("digits", "slow"), [(2, 1.0001), (0, 1.00005)])
+def test_a_slow_crystal_slips_against_its_stamps_with_nothing_lost(
+    tmp_path, monkeypatch, digits, slow
+):
+    monkeypatch.setattr(timebase, "_WINDOW_ROWS", 1 << 14)
+    slots = np.arange(100_000)
+    recording = read(write(tmp_path, printed(slots * slow / 100, digits), slots))
+    assert_placed(recording, 100, slots)
 
 
 def test_losses_are_found_across_the_windows_of_a_long_file(tmp_path, monkeypatch):

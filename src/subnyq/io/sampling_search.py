@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from subnyq.arrays import Flags
+from subnyq.arrays import Flags, Indices
 from subnyq.io.losses import NO_GAPS, SPAN, Gaps, gaps_by_count, gaps_by_level, gaps_by_phase
 from subnyq.io.packets import Packets
 from subnyq.io.sampling import Sampling
@@ -44,6 +44,20 @@ def fit_sampling(packets: Packets, stated_s: float | None) -> Sampling | None:
     # Stamps this poor may still show that more rows came than the stated rate allows.
     period_s = min(stated_s, float(packets.steps.sum() / packets.strides.sum()))
     return replace(_by_count(packets, period_s), is_trusted=True)
+
+
+def refit_sampling(packets: Packets, earlier: Sampling) -> Sampling | None:
+    """The reading of packets that go on as the `earlier` ones did, which needs no search."""
+    if not earlier.is_even or earlier.is_trusted or len(packets) < SPAN or packets.steps.sum() <= 0:
+        return None
+    fit = _unbroken(packets) or _without_slips(
+        _by_level(packets, earlier.period_s), is_stated=False
+    )
+    is_alike = (
+        math.isclose(fit.period_s, earlier.period_s, rel_tol=CRYSTAL_TOLERANCE)
+        and fit.jitter_s <= 1.1 * earlier.jitter_s + 0.01 * fit.period_s
+    )
+    return fit if is_alike and not fit.hides_loss and not _changes_rate(fit) else None
 
 
 def _unbroken(packets: Packets) -> Sampling | None:
@@ -114,8 +128,8 @@ def _lattices(packets: Packets, guess_s: float) -> list[float]:
     scanned = packets[:_SCANNED_PACKETS]
     # Pauses are taken out, since the scan would have to be finer for their length.
     cycles = scanned.steps / (packets.quantum * guess_s)
-    cycles = np.r_[0, np.cumsum(np.where(cycles < 20 * scanned.strides, cycles, 0))]
-    pace = np.linspace(0.85, 1.3, min(2000, round(2 * cycles[-1]) + 2))
+    cycles = np.r_[0, np.cumsum(np.where(np.abs(cycles) < 20 * scanned.strides, cycles, 0))]
+    pace = np.linspace(0.85, 1.3, min(2000, round(2 * np.ptp(cycles)) + 2))
     turns = (2 * np.pi * (np.outer(pace, cycles) % 1)).astype(np.float32)
     coherence = np.hypot(np.cos(turns).mean(axis=1), np.sin(turns).mean(axis=1))
     # Rounding gives the true peak a twin.
@@ -184,13 +198,18 @@ def _without_slips(fit: Sampling, *, is_stated: bool) -> Sampling:
         slips = single if single.sum() > slips.sum() else slips
         quantum_s = fit.period_s if slips is single else quantum_s
     spacings = np.diff(fit.gaps.packets[slips])
-    if len(spacings) < 3 or is_stated:
+    if not len(spacings) or is_stated:
         return fit
-    steady = np.mean(np.abs(np.diff(spacings)) <= np.maximum(1, 0.2 * spacings[1:])) > 0.9
     # Loss may keep a strict beat, but only rounding alternates between two spacings.
     alternates = len(spacings) > 20 > spacings.max() and np.mean(np.diff(spacings) != 0) > 0.05
     is_rounding = alternates or packets.tick_s > 0.9 * quantum_s
-    return _without(fit, slips) if steady and is_rounding else fit
+    return _without(fit, slips) if is_steady(spacings) and is_rounding else fit
+
+
+def is_steady(spacings: Indices) -> bool:
+    """Whether events that lie so far apart keep a pace, which may drift."""
+    alike = np.abs(np.diff(spacings)) <= np.maximum(1, 0.2 * spacings[1:])
+    return len(spacings) > 2 and bool(alike.mean() > 0.9)
 
 
 def _without(fit: Sampling, dropped: Flags) -> Sampling:

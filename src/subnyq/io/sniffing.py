@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import count, islice, zip_longest
 from pathlib import Path
 from typing import TextIO
 
@@ -32,7 +33,7 @@ _HEAD_CHARACTERS = 1 << 18
 _HEAD_LINES = 250
 _PROBE_LINES = 15
 _SAMPLE_ROWS = 200
-_FURTHEST_HEADS = 64
+_FURTHEST_HEADS = 32
 
 
 @dataclass(frozen=True)
@@ -79,21 +80,14 @@ def sniff(path: Path) -> Dialect:
         first = _first_row(lines, top, found[0], separator, filled)
         title, header = _split_head(lines[top:first], separator, filled[-1] + 1)
 
-        # A sensor may start late, so its column is looked for further down.
         later = [row for row in map(cut, probe) if is_row(row, filled)]
-        blank = [n for n, name in enumerate(header[:width]) if name and _is_blank(rows, n)]
-        for _ in range(_FURTHEST_HEADS):
-            if not lines or not any(_is_blank(later, column) for column in blank):
-                break
-            picked = lines[found[0] :: len(lines) // 100 | 1] + lines[-_PROBE_LINES:]
-            later += [row for row in map(cut, picked) if len(row) == width and is_row(row, filled)]
-            lines = _read_head(file)
-        late = {
-            *_filled(later),
-            *(n for n in blank if _is_blank(later, n) and _has_unit(header[n])),
-        }
-        filled = sorted({*filled, *late.intersection(blank)})
+        blank = {n: name for n, name in enumerate(header[:width]) if name and _is_blank(rows, n)}
+        for ahead in _look_ahead(file, lines[found[0] :], blank, later):
+            later += [row for row in map(cut, ahead) if len(row) == width and is_row(row, filled)]
+        filled = sorted({*filled, *(column for column in _filled(later) if column in blank)})
 
+    damaged = [cut(lines[number]) for number in shown if first <= number < found[0]]
+    rows = [row for row in damaged if len(row) == width] + rows
     cells = [row[column] for row in rows + later for column in filled if column < len(row)]
     mark = _decimal_mark(cells, path)
     rows = [[cell.replace(",", ".") for cell in row] for row in rows]
@@ -109,6 +103,23 @@ def _read_head(file: TextIO) -> list[str]:
         if not more or re.search(r"\d", more[-_HEAD_CHARACTERS // 2 :]):
             break
     return plain(text).split("\n") if text else []
+
+
+def _look_ahead(
+    file: TextIO, lines: list[str], blank: dict[int, str], seen: list[list[str]]
+) -> Iterator[list[str]]:
+    """Some lines of each further head, until the rows `seen` fill the `blank` columns.
+
+    A sensor may start at any time. Other columns may be for remarks, and are soon given up.
+    """
+    for heads in count():
+        missing = [heading for column, heading in blank.items() if _is_blank(seen, column)]
+        if heads >= _FURTHEST_HEADS:
+            missing = list(filter(_has_unit, missing))
+        if not lines or not missing:
+            return
+        yield lines[:: len(lines) // 50 | 1] + lines[-_PROBE_LINES:]
+        lines = _read_head(file)
 
 
 def _shows(line: str) -> bool:

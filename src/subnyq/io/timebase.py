@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,13 @@ from subnyq.io.limits import check_gap
 from subnyq.io.losses import SPAN
 from subnyq.io.packets import find_packets
 from subnyq.io.sampling import Sampling
-from subnyq.io.sampling_search import CRYSTAL_TOLERANCE, GAP_S, fit_sampling
+from subnyq.io.sampling_search import (
+    CRYSTAL_TOLERANCE,
+    GAP_S,
+    fit_sampling,
+    is_steady,
+    refit_sampling,
+)
 from subnyq.io.spool import Spool
 
 _WINDOW_ROWS = 1 << 17
@@ -62,65 +68,126 @@ class Timebase:
 
 def fit_timebase(stamps: Spool[np.float64], printed_s: float, stated_hz: float | None) -> Timebase:
     """`stamps` are in seconds. `stated_hz` decides only what they leave open."""
-    knots = Spool(np.float64, 2)
-    gap_rows, gap_seconds, gap_slots, spans = [], [], [], []
-    is_even, jitter_s = True, 0.0
-    notes: tuple[str, ...] = ()
-    for offset, first, stop, fit in _windows(stamps, printed_s, stated_hz):
-        packets, gaps = fit.packets, fit.gaps
-        rows = offset + packets.starts[gaps.packets]
-        owned = (first <= rows) & (rows < stop)
-        gap_rows.append(rows[owned])
-        gap_seconds.append(gaps.seconds[owned])
-        gap_slots.append(np.where(gaps.counted, gaps.seconds / fit.period_s, np.nan)[owned].round())
-        period_s, error_s = fit.regress(gaps.packets[~gaps.counted])
-        spans.append((stop - first, period_s, error_s))
-        found = _knots(fit, stop == len(stamps) and stop - offset)
-        found[:, 0] += offset
+    knots, windows = Spool(np.float64, 2), []
+    for offset, first, stop, fit in _fit_windows(stamps, printed_s, stated_hz):
+        windows.append(_Window.of(fit, offset, first, stop))
+        found = _knots(fit, stop - offset if stop == len(stamps) else 0) + np.array([offset, 0])
         knots.append(found[(first <= found[:, 0]) & (found[:, 0] < stop)])
-        if fit.is_trusted:
-            notes = ("the rate could not be checked against the time stamps",)
-        is_even, jitter_s = is_even and fit.is_even, max(jitter_s, fit.jitter_s)
+    windows = _without_slow_slips(windows)
+    rate_hz = _round_rate(windows, stated_hz)
+    rows, slots = _stretches(windows, rate_hz)
+    notes = ("the rate could not be checked against the time stamps",) * any(
+        each.is_trusted for each in windows
+    )
+    timebase = Timebase(rate_hz, float(knots.read(0, 1)[0, 1]), rows, slots, None, notes)
 
-    seconds, counted = np.concatenate(gap_seconds), np.concatenate(gap_slots)
-    check_gap(float(seconds.max(initial=0)))
-    rate_hz = _round_rate(np.array(spans), stated_hz)
-    # Rounding the sum keeps many pauses from adding up their errors.
-    lost = np.cumsum(np.where(np.isnan(counted), seconds * rate_hz, counted)).round()
-    rows = np.concatenate([[0], *gap_rows, [len(stamps)]])
-    slots = rows + np.r_[0, lost, lost[-1] if len(lost) else 0].astype(np.int64)
-    first_s = float(knots.read(0, 1)[0, 1])
-
-    placed, drift_s, latest_s = Spool(np.float64, 2), 0.0, first_s
-    for knot_rows, times in (block.T for block in knots.blocks()):
-        knot_slots = knot_rows + (slots - rows)[np.searchsorted(rows, knot_rows, "right") - 1]
-        drift_s = max(drift_s, np.abs(first_s + knot_slots / rate_hz - times).max())
-        times = np.maximum.accumulate(np.maximum(times, latest_s))
-        placed.append(np.c_[knot_slots, times])
-        latest_s = times[-1]
-    allowed_s = GAP_S + 2 / rate_hz + 4 * jitter_s + CRYSTAL_TOLERANCE * slots[-1] / rate_hz
-    if is_even and drift_s <= allowed_s:
-        return Timebase(rate_hz, first_s, rows, slots, None, notes)
+    placed, drift_s = _place_knots(knots, timebase)
+    allowed_s = GAP_S + (2 + CRYSTAL_TOLERANCE * len(stamps)) / rate_hz
+    allowed_s += 4 * max(each.jitter_s for each in windows)
+    if drift_s <= allowed_s and all(each.is_even for each in windows):
+        return timebase
     note = "its time stamps keep no steady rate, so the samples were interpolated"
-    return Timebase(rate_hz, first_s, rows, slots, placed, (*notes, note))
+    return replace(timebase, knots=placed, notes=(*notes, note))
 
 
-def _windows(
+@dataclass(frozen=True)
+class _Window:
+    """What is kept of the fit to some rows. `gap_slots` are NaN where only the time is known."""
+
+    rows: int
+    period_s: float
+    error_s: float
+    jitter_s: float
+    tick_s: float
+    is_even: bool
+    is_trusted: bool
+    gap_rows: Indices
+    gap_seconds: Doubles
+    gap_slots: Doubles
+
+    @classmethod
+    def of(cls, fit: Sampling, offset: int, first: int, stop: int) -> "_Window":
+        rows = offset + fit.packets.starts[fit.gaps.packets]
+        owned = (first <= rows) & (rows < stop)
+        gaps = fit.gaps[owned]
+        slots = np.where(gaps.counted, gaps.seconds / fit.period_s, np.nan).round()
+        period_s, error_s = fit.regress(fit.gaps.packets[~fit.gaps.counted])
+        facts = fit.jitter_s, fit.packets.tick_s, fit.is_even, fit.is_trusted
+        return cls(stop - first, period_s, error_s, *facts, rows[owned], gaps.seconds, slots)
+
+    def without_slips(self) -> "_Window":
+        kept = self.gap_slots != 1
+        return replace(
+            self,
+            period_s=self.period_s * (1 + np.sum(~kept) / self.rows),
+            gap_rows=self.gap_rows[kept],
+            gap_seconds=self.gap_seconds[kept],
+            gap_slots=self.gap_slots[kept],
+        )
+
+
+def _without_slow_slips(windows: list[_Window]) -> list[_Window]:
+    """A crystal slips against a clock that ticks once a row, too seldom for one window to see."""
+    lags = np.array([each.period_s / each.tick_s - 1 if each.tick_s else 1 for each in windows])
+    slips = np.concatenate([each.gap_rows[each.gap_slots == 1] for each in windows])
+    is_seldom = len(slips) <= CRYSTAL_TOLERANCE * sum(each.rows for each in windows)
+    if is_seldom and np.abs(lags).max() < CRYSTAL_TOLERANCE:
+        is_slow = lags.max() > 2 / _WINDOW_ROWS or is_steady(np.diff(slips))
+        return [each.without_slips() if is_slow else each for each in windows]
+    return windows
+
+
+def _stretches(windows: list[_Window], rate_hz: float) -> tuple[Indices, Indices]:
+    """The row and the slot at which each unbroken stretch begins, and those of the end."""
+    seconds = np.concatenate([each.gap_seconds for each in windows])
+    counted = np.concatenate([each.gap_slots for each in windows])
+    check_gap(float(seconds.max(initial=0)))
+    count = sum(each.rows for each in windows)
+    rows = np.concatenate([[0], *(each.gap_rows for each in windows), [count]])
+    # Rounding the sum keeps many pauses from adding up their errors.
+    lost = np.cumsum(np.r_[0, np.where(np.isnan(counted), seconds * rate_hz, counted), 0]).round()
+    slots = rows + lost.astype(np.int64)
+    if rows[-2] == count - 1 > 0 and slots[-2] > 3 * count + 2 * slots[-3]:
+        raise SubnyqError(
+            "its last row is stamped long after the others. Remove it if it is a sum."
+        )
+    return rows, slots
+
+
+def _place_knots(knots: Spool[np.float64], timebase: Timebase) -> tuple[Spool[np.float64], float]:
+    """The knots with slots for their rows, and how far the worst lies from its slot's time."""
+    placed, drift_s, latest_s = Spool(np.float64, 2), 0.0, timebase.first_s
+    lost = timebase.slots - timebase.rows
+    for rows, times in (block.T for block in knots.blocks()):
+        slots = rows + lost[np.searchsorted(timebase.rows, rows, "right") - 1]
+        drift_s = max(drift_s, np.abs(timebase.first_s + slots / timebase.rate_hz - times).max())
+        times = np.maximum.accumulate(np.maximum(times, latest_s))
+        placed.append(np.c_[slots, times])
+        latest_s = times[-1]
+    return placed, drift_s
+
+
+def _fit_windows(
     stamps: Spool[np.float64], printed_s: float, stated_hz: float | None
 ) -> Iterator[tuple[int, int, int, Sampling]]:
     """The first row read, the first and the stop row that are its own, and the fit to them."""
     count, margin = max(1, len(stamps) // _WINDOW_ROWS), _WINDOW_ROWS // 16
-    stated_s, earlier_s = 1 / stated_hz if stated_hz else None, None
+    stated_s = 1 / stated_hz if stated_hz else None
+    earlier: Sampling | None = None
     for first, stop in pairwise(len(stamps) * each // count for each in range(count + 1)):
         offset = max(0, first - margin)
         packets = find_packets(stamps.read(offset, stop + margin), printed_s)
-        fit = fit_sampling(packets, stated_s) or fit_sampling(packets, earlier_s)
+        fit = (
+            (earlier and refit_sampling(packets, earlier))
+            or fit_sampling(packets, stated_s)
+            or (earlier and fit_sampling(packets, earlier.period_s))
+        )
         if fit is None:
             raise SubnyqError(
                 "its time stamps are too few or too coarse to tell the rate from lost samples. "
                 "Pass --rate with the device's samples a second."
             )
-        earlier_s = fit.period_s
+        earlier = fit
         yield offset, first, stop, fit
 
 
@@ -140,9 +207,11 @@ def _knots(fit: Sampling, stop: int) -> Doubles:
     return np.vstack(knots)
 
 
-def _round_rate(spans: Doubles, stated_hz: float | None) -> float:
+def _round_rate(windows: list[_Window], stated_hz: float | None) -> float:
     """The stated or the roundest rate that the stamps can't tell from the measured one."""
-    rows, periods, errors = spans.T
+    rows, periods, errors = np.array(
+        [(each.rows, each.period_s, each.error_s) for each in windows]
+    ).T
     period_s = float(np.average(periods, weights=rows))
     error = math.hypot(*(rows * errors)) / rows.sum() / period_s
     slack = max(min(0.5 / rows.sum(), 0.002), min(4 * error, 0.01))
