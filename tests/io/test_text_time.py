@@ -158,6 +158,18 @@ def test_rounding_is_no_loss(tmp_path, rate_hz, tick_s):
     assert_placed(read(write(tmp_path, stamps, slots)), rate_hz, slots)
 
 
+def test_the_rate_given_settles_whether_a_skipped_tick_is_a_loss(tmp_path):
+    slots = np.flatnonzero(np.arange(2001) % 10 != 5)
+    path = write(tmp_path, printed(slots / 100, 2), slots)
+    assert read(path).channels[0].rate_hz == 90
+    assert_placed(read(path, rate=100), 100, slots)
+
+
+def test_a_pause_is_no_packet_where_few_rows_share_a_stamp(tmp_path):
+    slots = np.r_[0:500, 8500:10_000]
+    assert_placed(read(write(tmp_path, printed(slots // 5 / 10, 1), slots)), 50, slots)
+
+
 def queued(arrivals, size):
     """Stamps of rows that are written one by one as their packets arrive, in order."""
     rows_s = 2e-5 * np.arange(len(arrivals) * size)

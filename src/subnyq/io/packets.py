@@ -83,9 +83,7 @@ def find_packets(stamps: Doubles, printed_s: float) -> Packets:
     by_last = replace(by_first, anchors=rows[lasts], times=times[lasts])
     if len(firsts) < 3:
         return by_first
-    # The sizes tell which sample a stamp belongs to. If they don't, a burst has just arrived.
-    odds = 1.5 if np.median(times[lasts] - times[firsts]) > 0 else 0.7
-    if _misfit(by_last) <= odds * _misfit(by_first) - (odds < 1) * 1e-6:
+    if _is_stamped_last(by_first, by_last):
         packets = by_last[: -1 if sizes[-1] < by_last.usual_size else None]
     else:
         packets = _join_cut_packets(by_first)
@@ -115,8 +113,9 @@ def _opens_packet(steps: Doubles, tick_s: float) -> Flags:
     usual_s = float(np.median(steps[:: len(steps) // 4096 | 1]))
     if steps.min() > 0.7 * usual_s > _FASTEST_STEP_S and steps.max() < 3 * usual_s:
         return np.ones(len(steps), bool)
-    longest_s = _LONGEST_PACKET_S if usual_s > _FASTEST_STEP_S else 100 * _LONGEST_PACKET_S
-    mean_s = float(np.mean(steps, where=steps <= max(longest_s, usual_s)))
+    moves = steps[steps > 10 * _FASTEST_STEP_S]
+    longest_s = max(_LONGEST_PACKET_S, 2 * np.median(moves) if len(moves) else 0, steps.min())
+    mean_s = float(np.mean(steps, where=steps <= longest_s))
     if np.mean(steps < 0.4 * mean_s) > 0.4:
         pauses = steps > max(0.4 * mean_s, np.median(steps[steps >= 0.999 * mean_s]) / 4)
         if usual_s <= 0 or _are_bursts(steps, pauses, usual_s / mean_s):
@@ -143,10 +142,19 @@ def _are_bursts(steps: Doubles, pauses: Flags, duty: float) -> bool:
     return duty < 0.15 or bool(np.mean(np.abs(waits / np.median(waits) - 1) < 0.3) > 0.55)
 
 
+def _is_stamped_last(by_first: Packets, by_last: Packets) -> bool:
+    """Sizes that vary tell which sample a stamp belongs to. Else a burst has just arrived."""
+    if np.median(by_last.times - by_first.times) > 0:
+        return _misfit(by_last) <= 1.5 * _misfit(by_first)
+    # Rows that share a clock's tick were all sampled after it.
+    is_tick = np.quantile(by_first.steps, 0.6) < 1.01 * by_first.tick_s
+    return not is_tick and _misfit(by_last) < 0.7 * _misfit(by_first) - 0.1 / len(by_first)
+
+
 def _misfit(packets: Packets) -> float:
     """How far the time between anchors is from following the rows between them."""
     periods = packets.steps / packets.strides
-    usual_s = abs(np.quantile(periods, 0.4)) or 1.0
+    usual_s = abs(np.quantile(periods, 0.25)) or 1.0
     return float(np.minimum(np.abs(periods / usual_s - 1), 0.25).mean())
 
 
