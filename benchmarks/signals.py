@@ -3,7 +3,7 @@
 import numpy as np
 
 from subnyq.io import choose_lead, open_data
-from subnyq.io.named import data_folder
+from subnyq.io.datasets.named import data_folder
 
 
 def normalised(rows: np.ndarray) -> np.ndarray:

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 from subnyq.cli.data import app
 from subnyq.errors import SubnyqError
 from subnyq.io import Span, open_data, simulate_ecg, write_wfdb
-from subnyq.io.fetch import fetch, folder_digest
-from subnyq.io.named import NAMED_SETS
+from subnyq.io.datasets.fetch import fetch, folder_digest
+from subnyq.io.datasets.named import NAMED_SETS
 
 
 class Publisher(BaseHTTPRequestHandler):

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from subnyq.errors import SubnyqError
-from subnyq.io import cells, read
+from subnyq.io import read
+from subnyq.io.text import cells
 
 VALUES = np.round(400 * np.sin(np.arange(300) / 9), 1)
 ECG = "".join(f"{index / 250:.3f},{value}\n" for index, value in enumerate(VALUES))

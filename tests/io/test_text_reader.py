@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from subnyq.errors import SubnyqError
-from subnyq.io import read, rows, spool
+from subnyq.io import read
+from subnyq.io.text import rows, spool
 
 START = datetime(2021, 5, 14, 23, 59, 58)
 TIMES = np.arange(200) / 50

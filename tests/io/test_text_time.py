@@ -11,7 +11,9 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from subnyq.errors import SubnyqError
-from subnyq.io import read, rows, spool, timebase
+from subnyq.io import read
+from subnyq.io.text import rows, spool
+from subnyq.io.text.timing import timebase
 
 HEADER = "time (s),ecg (mV)"
 

@@ -18,7 +18,7 @@ from subnyq.io import (
     simulate_ecg,
     write_wfdb,
 )
-from subnyq.io.wfdb_reader import WfdbSource
+from subnyq.io.wfdb.reader import WfdbSource
 
 LEAD = [Channel("II", "mV", 256)]
 ECG = simulate_ecg(4, rate_hz=256).samples([0], 256)

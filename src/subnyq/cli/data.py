@@ -12,7 +12,7 @@ app = typer.Typer(help="List and download the named data sets.", no_args_is_help
 @app.command("list")
 def list_sets() -> None:
     """Show each data set with its credit and licence, and whether it is here."""
-    from subnyq.io.named import NAMED_SETS, data_folder, is_present
+    from subnyq.io.datasets.named import NAMED_SETS, data_folder, is_present
 
     say(f"Data sets live in {data_folder()}")
     for name, named in NAMED_SETS.items():
@@ -27,8 +27,8 @@ def fetch_set(
     ] = None,
 ) -> None:
     """Download a data set from its publisher, and check it."""
-    from subnyq.io.fetch import fetch
-    from subnyq.io.named import find_named
+    from subnyq.io.datasets.fetch import fetch
+    from subnyq.io.datasets.named import find_named
 
     say(find_named(name).credit)
     with progress_bars() as progress:

@@ -1,18 +1,18 @@
 """Recordings in and out: readers, resampling, manifests, named data sets and a simulator."""
 
 from subnyq.io.channels import Channel
-from subnyq.io.dataset import DataSet, Entry
+from subnyq.io.datasets.dataset import DataSet, Entry
+from subnyq.io.datasets.named import open_data
 from subnyq.io.discovery import find_recordings
-from subnyq.io.edf_writer import write_edf
+from subnyq.io.edf.writer import write_edf
 from subnyq.io.files import atomic_file, atomic_folder
 from subnyq.io.leads import choose_lead
-from subnyq.io.named import open_data
 from subnyq.io.readers import read
 from subnyq.io.recording import Recording
 from subnyq.io.resample import Resampler
 from subnyq.io.simulate import simulate_ecg
 from subnyq.io.spans import Span
-from subnyq.io.wfdb_writer import WaveformWriter, write_wfdb
+from subnyq.io.wfdb.writer import WaveformWriter, write_wfdb
 
 __all__ = [
     "Channel",

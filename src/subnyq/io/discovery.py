@@ -11,11 +11,11 @@ from typing import NamedTuple
 from subnyq.errors import SubnyqError
 from subnyq.io import triage
 from subnyq.io.files import OWN_PREFIX, STAMP
-from subnyq.io.folders import sensor_tables
 from subnyq.io.options import Options
 from subnyq.io.readers import SUFFIXES, is_stream, locate
-from subnyq.io.text_reader import TEXT_SUFFIXES
-from subnyq.io.wfdb_reader import segment_headers
+from subnyq.io.text.folders import sensor_tables
+from subnyq.io.text.reader import TEXT_SUFFIXES
+from subnyq.io.wfdb.reader import segment_headers
 
 
 class Skipped(NamedTuple):

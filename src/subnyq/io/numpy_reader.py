@@ -15,7 +15,7 @@ from numpy.lib.format import open_memmap
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
 from subnyq.io.channels import Channel
-from subnyq.io.headings import name_columns, name_signals
+from subnyq.io.conventions.headings import name_columns, name_signals
 from subnyq.io.limits import LARGEST_UNPACKED_BYTES, check_rate, check_size
 from subnyq.io.options import Options, missing_rate
 from subnyq.io.source import Unlabelled, stretches

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from subnyq.errors import SubnyqError
 from subnyq.io.channels import ChannelChoice
-from subnyq.io.edf_reader import EdfSource
-from subnyq.io.folders import open_folder
+from subnyq.io.conventions.headings import names_given
+from subnyq.io.edf.reader import EdfSource
 from subnyq.io.gravity import with_total_acceleration
-from subnyq.io.headings import names_given
 from subnyq.io.limits import too_fast
 from subnyq.io.modalities import ACCELERATION, ROTATION
 from subnyq.io.numpy_reader import NumpySource
 from subnyq.io.options import Options
 from subnyq.io.recording import Recording
 from subnyq.io.source import Source
-from subnyq.io.text_reader import TEXT_SUFFIXES, Table, TextSource, stem
-from subnyq.io.wfdb_reader import WfdbSource, find_header
+from subnyq.io.text.folders import open_folder
+from subnyq.io.text.reader import TEXT_SUFFIXES, Table, TextSource, stem
+from subnyq.io.wfdb.reader import WfdbSource, find_header
 
 _STATING_UNITS: dict[str, Callable[[Path], Source]] = {
     ".hea": WfdbSource,

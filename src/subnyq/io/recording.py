@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from subnyq.arrays import Doubles, Floats
 from subnyq.errors import SubnyqError
 from subnyq.io.channels import Channel, ChannelChoice, find_channels, sensor_of
-from subnyq.io.headings import axis_names
+from subnyq.io.conventions.headings import axis_names
 from subnyq.io.limits import check_rate, check_size
 from subnyq.io.modalities import ACCELERATION, ROTATION
 from subnyq.io.resample import Resampler

@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
-from subnyq.io.cells import SEPARATORS, open_text
+from subnyq.io.conventions.headings import split_unit
+from subnyq.io.datasets.manifest import find_header
 from subnyq.io.files import STAMP
-from subnyq.io.headings import split_unit
-from subnyq.io.manifest import find_header
 from subnyq.io.readers import SUFFIXES, is_stream
-from subnyq.io.sniffing import NUMBER
-from subnyq.io.text_reader import TEXT_SUFFIXES
+from subnyq.io.text.cells import SEPARATORS, open_text
+from subnyq.io.text.reader import TEXT_SUFFIXES
+from subnyq.io.text.sniffing import NUMBER
 
 INDEX_FILES = ("index.csv", "index.html")
 

@@ -16,7 +16,7 @@ from subnyq.errors import SubnyqError
 from subnyq.io import Recording, read
 from subnyq.io.files import clear_leftovers
 from subnyq.io.readers import is_stream
-from subnyq.io.text_reader import stem
+from subnyq.io.text.reader import stem
 from subnyq.io.triage import INDEX_FILES
 from subnyq.pipeline.gateway import Reconstruct
 from subnyq.pipeline.model import Card, LevelName

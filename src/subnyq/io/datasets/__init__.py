@@ -1,0 +1,1 @@
+"""Recordings with subjects and labels: manifests and named data sets."""

@@ -1,0 +1,1 @@
+"""Delimited text, as devices, apps and spreadsheets write it."""
