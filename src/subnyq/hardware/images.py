@@ -2,7 +2,7 @@
 
 from subnyq.hardware.fixed_point import Words
 from subnyq.hardware.program import Program
-from subnyq.hardware.reference import Outcome
+from subnyq.hardware.reference import EngineOutput
 
 
 def memory_images(program: Program) -> str:
@@ -16,7 +16,7 @@ def memory_images(program: Program) -> str:
     return "\n".join(lines) + "\n"
 
 
-def vectors(program: Program, inputs: Words, outcome: Outcome) -> str:
+def vectors(program: Program, inputs: Words, outcome: EngineOutput) -> str:
     """One window a line: its label, flag, two cycle counts, measurements and any coefficients."""
     bits = program.design.data.bits
     lines = []

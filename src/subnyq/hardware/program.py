@@ -20,7 +20,7 @@ FEWEST_MOMENTA = 64
 """The table is cheap, and its spare entries let a chip take a model with more steps."""
 
 
-class Stage(NamedTuple):
+class StageRegisters(NamedTuple):
     """One stage's registers, in their order."""
 
     threshold: int
@@ -33,8 +33,8 @@ class Program:
     design: Design
     matrices: dict[Matrix, Words]
     momenta: Words
-    classifier: Stage
-    decoder: Stage
+    classifier: StageRegisters
+    decoder: StageRegisters
     flagged: tuple[bool, ...]
 
     def writes(self) -> Iterator[tuple[int, int, int]]:
@@ -126,9 +126,9 @@ def _check_fit(tables: dict[str, Doubles], number: Format) -> None:
         )
 
 
-def _stage(solver: Fista, deadband: float, steps: int, data: Format) -> Stage:
+def _stage(solver: Fista, deadband: float, steps: int, data: Format) -> StageRegisters:
     threshold = solver.penalty / solver.lipschitz
-    return Stage(int(data.quantise(threshold)), int(data.quantise(deadband)), steps - 1)
+    return StageRegisters(int(data.quantise(threshold)), int(data.quantise(deadband)), steps - 1)
 
 
 def _flagged(model: Pipeline, settings: HardwareSettings) -> tuple[bool, ...]:

@@ -13,10 +13,10 @@ import numpy as np
 from subnyq.arrays import Flags, Indices
 from subnyq.hardware.design import Matrix
 from subnyq.hardware.fixed_point import Words
-from subnyq.hardware.program import Program, Stage
+from subnyq.hardware.program import Program, StageRegisters
 
 
-class Outcome(NamedTuple):
+class EngineOutput(NamedTuple):
     """One entry a window. Cycles count from the first measurement, on streams that never wait."""
 
     labels: Indices
@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
     cycles: Indices  # up to the window's last output
 
 
-def run_reference(program: Program, inputs: Words) -> Outcome:
+def run_reference(program: Program, inputs: Words) -> EngineOutput:
     """Run rows of measurements (windows, measurements), given as words of the data path."""
     design = program.design
     first = _Passes(program, len(inputs))
@@ -45,7 +45,7 @@ def run_reference(program: Program, inputs: Words) -> Outcome:
     label_cycles = first.cycles + _label_overhead(program)
     cycles = label_cycles.copy()
     cycles[flagged] += second.cycles + _coefficient_overhead(program)
-    return Outcome(labels, flagged, coefficients, label_cycles, cycles)
+    return EngineOutput(labels, flagged, coefficients, label_cycles, cycles)
 
 
 def worst_cycles(program: Program) -> tuple[int, int]:
@@ -98,7 +98,7 @@ class _Passes:
         sums = rows.astype(self._wide) @ self._program.matrices[matrix].astype(self._wide)
         return design.data.saturate(design.coefficient.drop_fraction(sums))
 
-    def solve(self, descent: Words, start: Words, gram: Matrix, stage: Stage) -> Words:
+    def solve(self, descent: Words, start: Words, gram: Matrix, stage: StageRegisters) -> Words:
         """Run FISTA. `descent` is the gradient step −∇f/L, at first the one from zero."""
         saturate, rounded = self._design.data.saturate, self._design.coefficient.drop_fraction
         code, point, sent = start, start, np.zeros_like(start)

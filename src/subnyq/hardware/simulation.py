@@ -9,7 +9,7 @@ from subnyq.arrays import Indices
 from subnyq.hardware.fixed_point import Words
 from subnyq.hardware.images import memory_images, vectors
 from subnyq.hardware.program import Program
-from subnyq.hardware.reference import Outcome
+from subnyq.hardware.reference import EngineOutput
 from subnyq.hardware.tools import call
 
 BUILD = "verilator --binary -Wno-lint --top-module tscar_bench tscar_bench.sv tscar_engine.v"
@@ -37,7 +37,7 @@ class Bench:
         self,
         program: Program,
         inputs: Words,
-        expected: Outcome,
+        expected: EngineOutput,
         *,
         stall: int = 0,
         resets: bool = False,

@@ -29,7 +29,7 @@ def full_duty(signal: Signal) -> Duty | None:
     return Duty(signal.rate_hz, signal.window_s, gyroscope_s, restarts=False)
 
 
-class Motion(Settings):
+class MotionPower(Settings):
     volts: PositiveFloat
     off_ua: NonNegativeFloat
     rates_hz: tuple[PositiveFloat, ...] = Field(min_length=1)
@@ -71,7 +71,7 @@ class Device(Settings):
     cycles_per_multiply_add: NonNegativeFloat
     microjoules_per_byte: NonNegativeFloat
     bytes_per_label: NonNegativeFloat
-    motion: Motion
+    motion: MotionPower
 
     def sensor_microwatts(self, duty: Duty | None, window_s: float) -> float:
         return self.motion.microwatts(duty, window_s) if duty else self.front_end_uw

@@ -15,7 +15,7 @@ from subnyq.pipeline.settings import Weights
 from subnyq.pipeline.stages.stage import STAGES
 from subnyq.progress import Progress
 from subnyq.training.job import Job
-from subnyq.training.tracks import Store, Track, load_noise, tile
+from subnyq.training.tracks import Track, TrackStore, load_noise, tile
 
 Trainer = Callable[[Job], dict[str, Weights]]
 """Returns weights by stage: a classifier may learn the sensor's too."""
@@ -34,7 +34,7 @@ class Corpus:
         wanted = [label for label in self.classes if label != UNREADABLE]
         held = hold_out(people, wanted, recipe.training.validation, np.random.default_rng(seed))
         self.held_out = [case for case in people if case.subject in held]
-        self._store, checking = (Store(room, len(recipe.signal.channels)) for _ in range(2))
+        self._store, checking = (TrackStore(room, len(recipe.signal.channels)) for _ in range(2))
         self.tracks, self.validation = self._store.tracks, checking.tracks
         self.noise: list[Track] = []
         for done, case in enumerate(cases, 1):

@@ -36,7 +36,7 @@ class Segment(NamedTuple):
     label: int
 
 
-class Store:
+class TrackStore:
     """Tracks end to end in one array, so that training holds each value once."""
 
     def __init__(self, capacity: int, width: int) -> None:
@@ -67,7 +67,7 @@ class Store:
 
 
 def room_for(recording: Recording, recipe: Recipe) -> int:
-    """Return the most samples that `Store.add` can take from a recording."""
+    """Return the most samples that `TrackStore.add` can take from a recording."""
     leads = len(recording.channels) if recipe.training.all_leads else 1
     slowest_hz = min(channel.rate_hz for channel in recording.channels)
     return leads * math.ceil((recording.duration_s + 2 / slowest_hz) * recipe.signal.rate_hz + 1)

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import Component, In, Out
 
 from subnyq.hardware.circuit.inner_product import InnerProduct
 from subnyq.hardware.circuit.terms import TermLists
-from subnyq.hardware.circuit.update import Update
+from subnyq.hardware.circuit.update import AtomUpdate
 from subnyq.hardware.design import Design, Matrix, Register
 
 
@@ -19,7 +19,7 @@ class Engine(Component):  # type: ignore[misc]
         self._design = design
         self._lists = TermLists(design)
         self._product = InnerProduct(design)
-        self._update = Update(design)
+        self._update = AtomUpdate(design)
         self._matrix = Signal(Matrix, name="matrix")
         self._step = Signal(range(design.most_steps), name="step")
         # A reset drops the window, and keeps the model.

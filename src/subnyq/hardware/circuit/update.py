@@ -11,7 +11,7 @@ from subnyq.hardware.design import Design
 DEPTH = 8
 
 
-class Update(Component):  # type: ignore[misc]
+class AtomUpdate(Component):  # type: ignore[misc]
     """Takes each atom's sum, advances its state, and says if the gradient must hear of it.
 
     The names are those of `reference`. Controls are held for a whole pass.

@@ -6,8 +6,8 @@ from subnyq.arrays import Floats
 from subnyq.io.channels import Channel
 from subnyq.io.limits import check_size
 from subnyq.io.source import Unlabelled, stretches
+from subnyq.io.text.sensor_rows import AlignedTrack
 from subnyq.io.text.table import Table, stem
-from subnyq.io.text.tracks import AlignedTrack
 
 __all__ = ["TEXT_SUFFIXES", "Table", "TextSource", "stem"]
 

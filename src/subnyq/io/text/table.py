@@ -23,12 +23,12 @@ from subnyq.io.conventions.vendors import find_vendor
 from subnyq.io.limits import check_rate, check_size
 from subnyq.io.options import Options, missing_rate
 from subnyq.io.text.rows import Rows
+from subnyq.io.text.sensor_rows import SensorRows, find_turns, take_turn
 from subnyq.io.text.sniffing import sniff
 from subnyq.io.text.spool import Spool
 from subnyq.io.text.time_columns import TimeColumn, find_times, is_clock, rises
 from subnyq.io.text.timing.stamps import put_in_order, rescale, step_per_row, unwrap
 from subnyq.io.text.timing.timebase import Timebase, fit_timebase
-from subnyq.io.text.tracks import Track, find_turns, take_turn
 
 
 def stem(path: Path) -> str:
@@ -77,7 +77,7 @@ class Table:
         check_size(len(self.signals), 1, path)
 
     @cached_property
-    def tracks(self) -> list[Track]:
+    def tracks(self) -> list[SensorRows]:
         """The file's one parse."""
         if self._rate_hz is not None:
             check_rate(self._rate_hz, self.path)
@@ -87,7 +87,7 @@ class Table:
             elif self._rate_hz:
                 _, values = self._parse()
                 timebase = Timebase.unstamped(len(values), self._rate_hz)
-                tracks = [Track(list(range(len(self.signals))), values, timebase)]
+                tracks = [SensorRows(list(range(len(self.signals))), values, timebase)]
             else:
                 raise missing_rate(self.path, has_unit=any(u for _, u in self.signals.values()))
         for track in tracks:
@@ -117,7 +117,7 @@ class Table:
             self.notes.append(f"line {rows.footer[0]} and any after it are no rows: left out")
         return stamps, values
 
-    def _stamped_tracks(self, time: TimeColumn) -> list[Track]:
+    def _stamped_tracks(self, time: TimeColumn) -> list[SensorRows]:
         stamps, values = self._parse()
         unwrap(stamps, time.moduli)
         unit_s, note = time.find_unit(step_per_row(stamps), self._rate_hz)
@@ -129,7 +129,9 @@ class Table:
             own = (stamps, values) if len(turns) == 1 else take_turn(stamps, values, signals)
             put_in_order(*own)
             printed_s = time.last_digit * unit_s
-            tracks.append(Track(signals, own[1], fit_timebase(own[0], printed_s, self._rate_hz)))
+            tracks.append(
+                SensorRows(signals, own[1], fit_timebase(own[0], printed_s, self._rate_hz))
+            )
         rates = [track.timebase.rate_hz for track in tracks]
         stated = self._title.rate_hz
         if stated and not any(math.isclose(stated, each, rel_tol=0.01) for each in rates):

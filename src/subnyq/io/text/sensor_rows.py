@@ -15,7 +15,7 @@ _FEWEST_ROWS = 8  # A column with fewer values marks events, and has no rate of 
 
 
 @dataclass(frozen=True)
-class Track:
+class SensorRows:
     """Some of a table's signals, by their places among them, that were sampled together."""
 
     signals: list[int]
@@ -64,7 +64,7 @@ class AlignedTrack:
     and stop at quite the same time.
     """
 
-    def __init__(self, track: Track, origin_s: float, end_s: float) -> None:
+    def __init__(self, track: SensorRows, origin_s: float, end_s: float) -> None:
         self._track = track
         self.rate_hz = rate_hz = track.timebase.rate_hz
         self._count = track.timebase.length
