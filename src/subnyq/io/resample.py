@@ -47,7 +47,8 @@ class Resampler:
         if block.shape[1:] != (self._channels,):
             raise SubnyqError(f"samples have shape {block.shape}. Give (n, {self._channels}).")
         if self._step == self._ticks:
-            return np.where(np.isinf(block), np.float32("nan"), block)
+            infinite = np.isinf(block)
+            return np.where(infinite, np.float32("nan"), block) if infinite.any() else block
         return self._filter(block.T)
 
     def finish(self) -> Floats:

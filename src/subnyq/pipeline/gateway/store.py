@@ -73,7 +73,7 @@ class Store:
         kept = max(0, len(self.columns["rows"]) - dropped)
         size = stop - state.needed + max(SPARE, kept)
         for name, blank in state.blank.items():
-            column = blank.repeat(size, axis=0)
-            column[:kept] = self.columns[name][dropped:]
+            column = np.empty((size, *blank.shape[1:]), blank.dtype)
+            column[:kept], column[kept:] = self.columns[name][dropped:], blank
             self.columns[name] = column
         state.base = state.needed
