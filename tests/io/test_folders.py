@@ -124,3 +124,12 @@ def test_files_named_by_a_wildcard_count_once_and_missing_ones_stay(study):
 def test_a_record_lists_the_files_of_all_its_segments(study):
     names = [each.name for each in read(study / "long").files]
     assert names == ["long.hea", "part1.hea", "part1.dat", "part2.hea", "part2.dat"]
+
+
+def test_a_folder_of_recordings_is_not_taken_for_the_record_of_its_name(tmp_path):
+    write_wfdb(simulate_ecg(10), tmp_path / "a.hea")
+    (tmp_path / "a").mkdir()
+    assert read(tmp_path / "a").path == tmp_path / "a.hea"
+    files = write(tmp_path / "a" / "acc.csv", ACC), write(tmp_path / "a" / "gyro.csv", GYRO)
+    assert read(tmp_path / "a").files == files
+    assert list(find_recordings([tmp_path / "a"])) == [tmp_path / "a"]

@@ -35,3 +35,10 @@ def test_what_an_array_leaves_open_is_refused_with_the_remedy(tmp_path, array, o
     np.save(tmp_path / "a.npy", array)
     with pytest.raises(SubnyqError, match=f"a.npy: .*{message}"):
         read(tmp_path / "a.npy", **options)
+
+
+def test_an_archive_with_nowhere_to_unpack_is_not_blamed(tmp_path, monkeypatch):
+    np.savez(tmp_path / "a.npz", signal=np.ones(500), fs=250)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(SubnyqError, match="Set TMPDIR"):
+        read(tmp_path / "a.npz", unit="mV")

@@ -73,12 +73,18 @@ class NumpySource(Unlabelled):
         return array.T if array.shape[1] > len(array) else array
 
     def _unpack(self, path: Path) -> tuple[Path, float | None]:
-        scratch = TemporaryDirectory()
-        weakref.finalize(self, scratch.cleanup)
         with zipfile.ZipFile(path) as archive:
             if sum(each.file_size for each in archive.infolist()) > LARGEST_UNPACKED_BYTES:
                 raise SubnyqError(f"{path}: is too large to unpack. Save it with numpy.save.")
-            files = [Path(archive.extract(each, scratch.name)) for each in archive.infolist()]
+            try:
+                scratch = TemporaryDirectory()
+                weakref.finalize(self, scratch.cleanup)
+                files = [Path(archive.extract(each, scratch.name)) for each in archive.infolist()]
+            except OSError as error:
+                raise SubnyqError(
+                    f"{path}: can't be unpacked ({error.strerror}). "
+                    "Set TMPDIR to a folder with room."
+                ) from error
         arrays = {file: open_memmap(file, "r") for file in files}
         signals = [file for file, array in arrays.items() if array.size > 1]
         if len(signals) != 1:

@@ -9,6 +9,7 @@ from subnyq.errors import SubnyqError
 from subnyq.io.channels import ChannelChoice
 from subnyq.io.conventions.headings import names_given
 from subnyq.io.edf.reader import EdfSource
+from subnyq.io.files import STAMP
 from subnyq.io.gravity import with_total_acceleration
 from subnyq.io.limits import too_fast
 from subnyq.io.modalities import ACCELERATION, ROTATION
@@ -73,9 +74,17 @@ def is_stream(path: Path) -> bool:
 def locate(path: Path) -> Path | None:
     """The file that stands for the recording at `path`, or None if there is nothing."""
     try:
-        return find_header(path) or (path if path.exists() else None)
+        header = None if _holds_recordings(path) else find_header(path)
+        return header or (path if path.exists() else None)
     except OSError as error:
         raise SubnyqError(f"{path}: {error.strerror}. Check the path.") from error
+
+
+def _holds_recordings(path: Path) -> bool:
+    """Such a folder outranks a WFDB record of its name. A result, which is named so, does not."""
+    if not path.is_dir() or (path / STAMP).exists():
+        return False
+    return any(each.suffix.lower() in SUFFIXES for each in path.iterdir())
 
 
 def _open(path: Path, options: Options) -> tuple[Source, bool]:
