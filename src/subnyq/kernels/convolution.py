@@ -4,15 +4,18 @@ ONNX Runtime keeps nothing between calls, and a call costs more than a second of
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from subnyq.arrays import Floats, Indices
 from subnyq.jit import compiled, inlined
-from subnyq.kernels.matrices import TILE, pack, padded, tile_product
-from subnyq.kernels.simd import lanes, load, select, splat, store
+from subnyq.kernels.matrices import TILE, pack, padded, tile_product, tile_products
+from subnyq.kernels.simd import VECTOR_BYTES, lanes, load, select, splat, store
+
+PAIRS = VECTOR_BYTES == 64
+"""Only AVX-512 has the registers for two strips of sums at once."""
 
 
 class Convolution(NamedTuple):
@@ -110,12 +113,22 @@ def _apply(
     width: int,
 ) -> None:
     """A last tile may run past `steps`. Nothing reads what it writes there."""
-    depth, floor = rows.shape[1], splat(0 if relu else -np.inf, out)
-    for column in range(0, width, lanes(out)):
-        biases = load(kernels, first, 0)
+    depth, floor, step = rows.shape[1], splat(0 if relu else -np.inf, out), lanes(out)
+    paired = width - width % (2 * step) if PAIRS else 0
+    for column in range(0, paired, 2 * step):
         for top in range(0, steps, TILE):
-            totals = tile_product(rows, top, kernels, first + 1, depth, biases)
-            for row, total in enumerate(totals):
-                place = offset + (top + row) * width + column
-                store(out, into, place, select(total, floor, total, floor))
+            left, right = tile_products(rows, top, kernels, first, depth)
+            _store_tile(left, floor, out, into, offset + top * width + column, width)
+            _store_tile(right, floor, out, into, offset + top * width + column + step, width)
+        first += 2 * (1 + depth)
+    for column in range(paired, width, step):
+        for top in range(0, steps, TILE):
+            totals = tile_product(rows, top, kernels, first + 1, depth, load(kernels, first, 0))
+            _store_tile(totals, floor, out, into, offset + top * width + column, width)
         first += 1 + depth
+
+
+@inlined
+def _store_tile(totals: Any, floor: Any, out: Floats, into: int, place: int, width: int) -> None:
+    for row, total in enumerate(totals):
+        store(out, into, place + row * width, select(total, floor, total, floor))

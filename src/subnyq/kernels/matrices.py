@@ -80,22 +80,38 @@ def tile_product(rows: Floats, top: int, matrix: Floats, first: int, depth: int,
 
     Every sum runs in the same order, so unlike in BLAS no row depends on its neighbours.
     """
-    a = b = c = d = e = f = g = h = start
-    tile = rows[top : top + TILE]
+    tile, totals = rows[top : top + TILE], (start, start, start, start, start, start, start, start)
     for position in range(depth):
         # Left to itself, LLVM derives each row's address from the last, a chain that is slower
         # than the arithmetic.
-        inner = opaque(position)
-        entries = load(matrix, first + position, 0)
-        a = multiply_add(splat(tile[0, inner], matrix), entries, a)
-        b = multiply_add(splat(tile[1, inner], matrix), entries, b)
-        c = multiply_add(splat(tile[2, inner], matrix), entries, c)
-        d = multiply_add(splat(tile[3, inner], matrix), entries, d)
-        e = multiply_add(splat(tile[4, inner], matrix), entries, e)
-        f = multiply_add(splat(tile[5, inner], matrix), entries, f)
-        g = multiply_add(splat(tile[6, inner], matrix), entries, g)
-        h = multiply_add(splat(tile[7, inner], matrix), entries, h)
-    return a, b, c, d, e, f, g, h
+        totals = _accumulate(tile, opaque(position), load(matrix, first + position, 0), totals)
+    return totals
+
+
+@inlined
+def tile_products(rows: Floats, top: int, matrix: Floats, first: int, depth: int) -> Any:
+    """`tile_product` for two strips in a row, each led by its start. It halves the loads."""
+    a, b, tile = load(matrix, first, 0), load(matrix, first + 1 + depth, 0), rows[top : top + TILE]
+    left, right = (a, a, a, a, a, a, a, a), (b, b, b, b, b, b, b, b)
+    for position in range(depth):
+        inner, at = opaque(position), first + 1 + position
+        left = _accumulate(tile, inner, load(matrix, at, 0), left)
+        right = _accumulate(tile, inner, load(matrix, at + 1 + depth, 0), right)
+    return left, right
+
+
+@inlined
+def _accumulate(tile: Floats, inner: int, entries: Any, totals: Any) -> Any:
+    return (
+        multiply_add(splat(tile[0, inner], tile), entries, totals[0]),
+        multiply_add(splat(tile[1, inner], tile), entries, totals[1]),
+        multiply_add(splat(tile[2, inner], tile), entries, totals[2]),
+        multiply_add(splat(tile[3, inner], tile), entries, totals[3]),
+        multiply_add(splat(tile[4, inner], tile), entries, totals[4]),
+        multiply_add(splat(tile[5, inner], tile), entries, totals[5]),
+        multiply_add(splat(tile[6, inner], tile), entries, totals[6]),
+        multiply_add(splat(tile[7, inner], tile), entries, totals[7]),
+    )
 
 
 @compiled
