@@ -117,7 +117,8 @@ class Pipeline:
         if not usable.any():
             raise SubnyqError("every level of this model needs a channel that is absent")
         flagged = self.flagged[: len(self.classes)]
-        return Choices(self.sensor, flagged, usable, costs.shares, costs.sensor_uw + costs.cpu_uw)
+        readable, microwatts = np.array(self.classes) != UNREADABLE, costs.sensor_uw + costs.cpu_uw
+        return Choices(self.sensor, flagged, readable, usable, costs.shares, microwatts)
 
     def controller(
         self, level: LevelName | None = None, channels: int = ALL_CHANNELS

@@ -48,22 +48,23 @@ class DoubtController(Controller):
         sensor = choices.sensor
         self.start = sensor.find_level(settings.low)
         self.refine_to = sensor.find_level(settings.refine_to)
-        self._high, self._flagged = sensor.find_level(settings.high), choices.flagged
+        self._high = sensor.find_level(settings.high)
+        # A flagged window's finer rows would be fetched anyway, and coarse noise can look flagged.
+        self._restful = choices.readable & ~choices.flagged
         self._confidence, self._patience = settings.confidence, settings.patience
 
     def choose(self, state: Counters, level: int, probabilities: Floats) -> int:
         if not len(probabilities):
             return level
-        # Flagged windows raise the level too: their finer rows would be fetched anyway.
-        sure = _best_unflagged(probabilities, self._flagged) >= self._confidence
+        sure = _best_mean(probabilities, self._restful) >= self._confidence
         state["wait"] = max(0, state.get("wait", 0) - 1) if sure else self._patience
         return self._high if state["wait"] else self.start
 
 
 @compiled
-def _best_unflagged(probabilities: Floats, flagged: Flags) -> float:
-    """Return the highest mean probability of a label that is not flagged."""
+def _best_mean(probabilities: Floats, among: Flags) -> float:
+    """Return the highest mean probability of these labels."""
     best = 0.0
-    for label in range(len(flagged)):
-        best = best if flagged[label] else max(best, probabilities[:, label].mean())
+    for label in range(len(among)):
+        best = max(best, probabilities[:, label].mean()) if among[label] else best
     return best

@@ -14,10 +14,11 @@ Counters = dict[str, int]
 
 
 class Choices(NamedTuple):
-    """What a controller knows. The arrays after `flagged` have one entry a level."""
+    """What a controller knows. The last three arrays have one entry a level."""
 
     sensor: Sensor
     flagged: Flags  # one entry a class
+    readable: Flags  # likewise; false for `unreadable`, if the classifier has learned it
     usable: Flags  # false where the recording lacks a channel
     shares: Doubles  # of the samples at the full rate
     microwatts: Doubles  # modelled, for the sensor and the processor
