@@ -3,7 +3,7 @@
 import csv
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
@@ -48,20 +48,31 @@ def _coarse_notes(windows: Windows) -> list[tuple[float, str]]:
 
 def write_table(path: Path, table: Columns) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(vars(table))
+        writer = csv.writer(_LineFeeds(file))
+        writer.writerow(map(as_text, vars(table)))
         for start in range(0, len(table), 50_000):
-            columns = vars(table[start : start + 50_000]).values()
-            writer.writerows(zip(*map(_cells, columns), strict=True))
+            columns = vars(table[start : start + 50_000])
+            writer.writerows(zip(*map(_cells, columns, columns.values()), strict=True))
 
 
-def _cells(column: np.ndarray) -> list[Any]:
+class _LineFeeds(NamedTuple):
+    """Ends rows with LF. Told to do so itself, `csv` would leave a CR in a cell unquoted."""
+
+    file: TextIO
+
+    def write(self, row: str) -> int:
+        return self.file.write(row[:-2] + "\n")
+
+
+def _cells(name: str, column: np.ndarray) -> list[Any]:
     cells: list[Any]
-    if column.dtype == object:
-        safe = {text: as_text(text) for text in set(column)}
-        cells = [safe[text] for text in column]
+    if column.dtype.kind in "OU":
+        cells = [as_text(cell) if isinstance(cell, str) else cell for cell in column.tolist()]
     elif column.dtype.kind == "f":
-        cells = column.astype(float).round(3 if column.dtype == np.float32 else 6).tolist()
+        if name == "confidence" or name.endswith("_s"):
+            cells = column.astype(float).round(3 if name == "confidence" else 6).tolist()
+        else:  # a stage's own values, which may be of any size
+            cells = [float(f"{value:.7g}") for value in column.tolist()]
         for row in np.flatnonzero(np.isnan(column)):
             cells[row] = ""
     else:
