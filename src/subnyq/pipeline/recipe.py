@@ -55,10 +55,12 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _stages_fit_together(self) -> Self:
-        for settings in self.stages.values():
+        for stage, settings in self.stages.items():
             for other, capability in settings.needs.items():
-                if other not in self.stages or not self.stages[other].provides(capability):
-                    raise ValueError(f"{settings.kind} needs {_describe(other, capability)}")
+                chosen = self.stages.get(other)
+                if not (chosen and chosen.provides(capability)):
+                    lack = _describe_lack(other, chosen, capability)
+                    raise ValueError(f"the {settings.kind} {stage} needs {lack}")
         for settings in self.stages.values():
             settings.check(self)
         return self
@@ -66,6 +68,16 @@ class Recipe(Settings):
     @property
     def stages(self) -> dict[str, StageSettings]:
         return {stage: own for stage in STAGES if (own := getattr(self, stage))}
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The files that training reads, by dotted key."""
+        return {
+            f"{stage}.{key}": value
+            for stage, settings in self.stages.items()
+            for key, value in settings
+            if isinstance(value, Path)
+        }
 
     def check_level(self, key: str, level: object) -> None:
         names = self.sensor.level_names()
@@ -99,9 +111,13 @@ class Recipe(Settings):
         return parse_recipe(self.model_dump() | {"device": _read_toml(Path(profile))}, str(profile))
 
 
-def _describe(stage: str, capability: type[Stage]) -> str:
+def _describe_lack(stage: str, chosen: StageSettings | None, capability: type[Stage]) -> str:
+    wanted = f"a {stage} that {vars(capability).get('capability', f'is a {capability.__name__}')}"
+    if chosen and not chosen.builds():
+        return f"{wanted}; annotate {type(chosen).__name__}.build with the class that it returns"
     able = kinds_where(stage, lambda settings: settings.provides(capability))
-    return f"a {stage} that {capability.capability}" + f", such as {' or '.join(able)}" * bool(able)
+    remedy = f"set {stage}.kind to {' or '.join(able)}" if able else "none is installed"
+    return f"{wanted}, unlike {chosen.kind}; {remedy}" if chosen else f"{wanted}; {remedy}"
 
 
 def shipped(folder: str, suffix: str) -> dict[str, Path]:
@@ -126,7 +142,9 @@ def find_shipped(name: str | Path, folder: str, suffix: str) -> Path:
 
 def read_recipe(name: str | Path) -> Recipe:
     path = find_shipped(name, "recipes", ".toml")
-    return parse_recipe({"name": path.stem[:40]} | _read_toml(path), str(name))
+    recipe = parse_recipe({"name": path.stem[:40]} | _read_toml(path), str(name))
+    beside = {key: path.absolute().parent / file for key, file in recipe.files.items()}
+    return recipe.changed(beside) if beside else recipe
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

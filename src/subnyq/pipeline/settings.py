@@ -71,7 +71,7 @@ class Labels(Settings):
     unscored: tuple[str, ...] = ()
     noise: str = ""
     cover: float = Field(default=1, ge=0.5, le=1)
-    notes: dict[str, str] | None = None
+    notes: dict[str, Annotated[str, Field(min_length=1)]] | None = None
     """Labels of the recipe's own for raw rhythm notes, such as `{"(VT" = "VT"}`."""
 
 

@@ -16,6 +16,7 @@ from subnyq.pipeline.model import Card
 from subnyq.pipeline.recipe import Recipe, read_recipe
 from subnyq.progress import Progress, no_progress
 from subnyq.results.model import Model
+from subnyq.training.contracts import check_stages, with_plain_weights
 from subnyq.training.corpus import Corpus, Trainer
 from subnyq.training.tracks import room_for
 
@@ -38,6 +39,9 @@ def train(
     if seed < 0:
         raise SubnyqError(f"the seed is {seed}; give 0 or more")
     trainers = find_trainers(recipe)
+    for key, file in recipe.files.items():
+        if not file.is_file():
+            raise SubnyqError(f"{file}: no such file; correct {key}")
     data_sets = open_all(data)
     cases, digests, channels, room = [], [], [], 0
     for case, recording in read_cases(data_sets, "train", recipe.labels.notes):
@@ -58,7 +62,11 @@ def train(
         data={data_set.name: data_set.credit for data_set in data_sets},
         seen=sorted(set(digests)),
     )
-    model = Model(recipe, corpus.classes, corpus.fit(trainers), card)
+    weights = corpus.fit(trainers)
+    # What the files held is now in the weights, and their folders are nobody's business.
+    recipe = recipe.changed({key: file.name for key, file in recipe.files.items()})
+    model = Model(recipe, corpus.classes, weights, card)
+    check_stages(model, corpus.validation)
     # A decoder that has seen the held-out subjects can't be scored on them.
     reconstruct: Reconstruct = "none" if recipe.training.decoder_sees_all else "flagged"
     card.validation = score(model, corpus.held_out, reconstruct=reconstruct, progress=progress)
@@ -71,11 +79,16 @@ def train(
 def find_trainers(recipe: Recipe) -> dict[str, Trainer]:
     for stage, settings in recipe.stages.items():
         if absent := [module for module in settings.trains_with if not find_spec(module)]:
+            extra = ', or in the subnyq checkout, run: pip install ".[train]"'
             raise SubnyqError(
-                f"training a {settings.kind} {stage} needs {absent[0]}; install it, or in the "
-                'subnyq checkout, run: pip install ".[train]"'
+                f"training a {settings.kind} {stage} needs {absent[0]}; install it"
+                + extra * (absent[0] == "torch")
             )
-    return {stage: own.fit for stage, own in recipe.stages.items() if hasattr(own, "fit")}
+    return {
+        stage: with_plain_weights(own.fit, f"the {own.kind} {stage}")
+        for stage, own in recipe.stages.items()
+        if hasattr(own, "fit")
+    }
 
 
 def _with_channels_of(recipe: Recipe, recordings: Sequence[Sequence[Channel]]) -> Recipe:

@@ -7,8 +7,9 @@ from subnyq.pipeline.stages.classifier import (
     Classifier,
     ClassifierSettings,
     Decisions,
+    State,
 )
-from subnyq.pipeline.stages.controller import Choices, Controller, ControllerSettings
+from subnyq.pipeline.stages.controller import Choices, Controller, ControllerSettings, Counters
 from subnyq.pipeline.stages.decoder import Decoder, DecoderSettings
 from subnyq.pipeline.stages.forms import CForm, OnnxForm
 from subnyq.pipeline.stages.linear import CoarseEstimator, LinearSensor, ProjectionSensor
@@ -27,6 +28,7 @@ __all__ = [
     "CoarseEstimator",
     "Controller",
     "ControllerSettings",
+    "Counters",
     "Decisions",
     "Decoder",
     "DecoderSettings",
@@ -43,6 +45,7 @@ __all__ = [
     "SensorSettings",
     "Share",
     "Signal",
+    "State",
     "Weights",
     "require",
 ]

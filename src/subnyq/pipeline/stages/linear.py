@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from subnyq.arrays import Floats, Indices, Integers
+from subnyq.errors import SubnyqError
 from subnyq.pipeline.measurements import (
     DEAD,
     MISSING,
@@ -22,9 +24,12 @@ from subnyq.pipeline.stages.sensor import Level, RefinableSensor, RowGroups
 ESTIMATE_BITS = 8
 """Binary places of a count, with which a coarse estimate is as good as one in floating point."""
 
+MATRIX_BITS = 10
+"""Binary places of a matrix's entries. With so few, a double holds every sum exactly."""
+
 
 class LinearSensor(RefinableSensor):
-    """Rows of +1, −1 and 0 over one channel. A level is a number of leading rows."""
+    """Rows of entries within ±1, over one channel. A level is a number of leading rows."""
 
     capability = "multiplies each window by a matrix"
 
@@ -76,12 +81,17 @@ class LinearSensor(RefinableSensor):
 
 
 class ProjectionSensor(LinearSensor):
-    """One level, from any matrix of +1, −1 and 0 whose first row is all +1."""
+    """One level, from any real (rows, samples) matrix.
+
+    Each row is scaled to peak at 1 and rounded to `MATRIX_BITS`. A row of ones, which gives the
+    window's offset, is put first unless it is there. `self.matrix` is the outcome.
+    """
 
     capability = "projects each window through one matrix"
 
-    def __init__(self, signal: Signal, matrix: Floats, fineness: int) -> None:
-        super().__init__(signal, [len(matrix)], matrix, fineness)
+    def __init__(self, signal: Signal, matrix: ArrayLike, fineness: int = 32) -> None:
+        rows = _fixed_point(np.asarray(matrix), signal)
+        super().__init__(signal, [len(rows)], rows, fineness)
 
     @cached_property
     def centred_matrix(self) -> Floats:
@@ -105,8 +115,25 @@ class ProjectionSensor(LinearSensor):
 
     def _project(self, samples: Integers) -> Integers:
         # BLAS has no integer product, but doubles hold these sums exactly.
-        rows: Integers = (samples @ self._exact_matrix).astype(np.int32)
+        rows: Integers = np.rint(samples @ self._exact_matrix).astype(np.int32)
         return rows
+
+
+def _fixed_point(matrix: np.ndarray, signal: Signal) -> Floats:
+    if len(signal.channels) != 1:
+        raise SubnyqError("a matrix measures one channel; name one in signal.channels")
+    if matrix.shape[1:] != (signal.window,) or not 1 <= len(matrix) <= signal.window:
+        raise SubnyqError(
+            f"the matrix is {' × '.join(map(str, matrix.shape))}; give it {signal.window} columns, "
+            "as in signal.window, and at most as many rows"
+        )
+    peaks = np.abs(matrix).max(axis=1, keepdims=True)
+    if np.iscomplexobj(matrix) or not (np.isfinite(peaks) & (peaks > 0)).all():
+        raise SubnyqError("each row of the matrix must be real, finite and not all zero")
+    rows = np.rint(matrix / peaks * 2**MATRIX_BITS) / 2**MATRIX_BITS
+    if (rows[0] != 1).any():
+        rows = np.vstack([np.ones(signal.window), rows])
+    return np.asarray(rows, np.float32)
 
 
 class CoarseEstimator(LinearSensor):

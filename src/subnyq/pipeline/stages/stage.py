@@ -1,7 +1,8 @@
 """What the four stages have in common."""
 
 from collections.abc import Callable, Mapping
-from types import MappingProxyType
+from inspect import unwrap
+from types import MappingProxyType, SimpleNamespace
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast, get_type_hints
 
 from numpy.typing import NDArray
@@ -41,6 +42,9 @@ class Outputs(NamedTuple):
 class StageSettings(Settings):
     """One kind of stage: the keys of its recipe table, and how to `build` it.
 
+    A key of type `Path` is a file beside the recipe. Only `fit` may read it: a model holds the
+    file's name, and what `fit` returns.
+
     A kind may have these methods too, which the layers above look for:
 
     - `fit(job)` learns, and returns weights by stage: a classifier may learn the sensor's too.
@@ -57,10 +61,20 @@ class StageSettings(Settings):
     """Modules that `fit` imports, so that their lack shows before any data is read."""
 
     @classmethod
+    def builds(cls) -> type | None:
+        """Return the class that `build` is annotated to return, if it names one."""
+        build = unwrap(getattr(cls, "build"))  # noqa: B009
+        # The arguments' types may be imported for type checkers only.
+        returns = SimpleNamespace(__annotations__={"class": build.__annotations__.get("return")})
+        try:
+            built = get_type_hints(returns, build.__globals__)["class"]
+        except NameError:
+            return None
+        return built if isinstance(built, type) and built is not type(None) else None
+
+    @classmethod
     def provides(cls, capability: type[Stage]) -> bool:
-        """Go by the type that `build` is annotated to return."""
-        built = get_type_hints(getattr(cls, "build", cls)).get("return", object)
-        return isinstance(built, type) and issubclass(built, capability)
+        return issubclass(cls.builds() or object, capability)
 
     def check(self, recipe: Any) -> None:
         """Raise ValueError for a recipe that would otherwise fail only after training."""
