@@ -17,7 +17,7 @@ def samples(format_samples):
         ("white_noise.csv", "unreadable", 0),
         ("af_then_patch_off.hea", "AF", 120),
         ("lead_two_dead.hea", "AF", 120),
-        ("sinus_empty_cells.csv", "non-AF", 0),
+        ("sinus_empty_cells.csv", "unreadable", 0),  # three seconds in four lack a sample
         ("af_arrival_stamps.csv", "AF", 120),
         ("af_past_record_count.edf", "AF", 120),
         ("day_gap.csv", "AF", 10),

@@ -56,8 +56,15 @@ def test_signals_keep_their_rates_and_labels_leave_out_the_patient(tmp_path, nam
     np.testing.assert_allclose(found.samples([1], 256)[:, 0], ECG, atol=1e-4)
 
 
-def test_a_gap_between_records_stays_a_gap(tmp_path):
-    content = WHOLE.replace(b"EDF+C", b"EDF+D")
+def test_a_code_is_private_and_a_remark_is_no_rhythm(tmp_path):
+    notes = [(1, None, "(AFIB"), (2, 1, "P123 sleeps"), (3, None, "(pressed the button")]
+    content = exported(notes=notes).replace(b"Patient_Placeholder", b"P123".ljust(19))
+    assert opened(tmp_path, content).annotations() == (Span(1, 8, "AF"),)
+
+
+@pytest.mark.parametrize("declared", [b"EDF+D", b"EDF+C"])
+def test_a_gap_between_records_stays_a_gap(tmp_path, declared):
+    content = WHOLE.replace(b"EDF+C", declared)
     for old, new in ((b"+7.25", b"+9.75"), (b"+6.25", b"+8.75")):
         content = content.replace(old + b"\x14\x14", new + b"\x14\x14")
     expected = np.insert(ECG, 6 * 256, np.full(640, np.nan))

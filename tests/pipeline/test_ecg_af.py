@@ -87,7 +87,7 @@ def test_doubt_raises_the_level_and_calm_lowers_it(ecg_af):
     samples[20 * 256 : 33 * 256] = np.random.default_rng(0).normal(0, 1, 13 * 256)
     levels = ecg_af.run(recording(samples)).windows.level
     low, high = str(ecg_af.recipe.controller.low), str(ecg_af.recipe.controller.high)
-    assert (levels[0], levels[90]) == (low, low)
+    assert (levels[0], levels[16], levels[90]) == (high, low, low)
     assert high in levels[24:56]
 
 

@@ -51,7 +51,37 @@ def test_a_lead_that_is_dead_throughout_is_unreadable_and_no_wrong_unit(ecg_af, 
 def test_a_dead_lead_gives_way_to_a_live_one(ecg_af, kind):
     summary = ecg_af.run(leads(V1=DEAD[kind], II=np.r_[AF[:2560], DEAD[kind][2560:]], I=AF)).summary
     assert (summary["lead"], summary["verdict"]) == ("I", "AF")
-    assert "(II) is mostly dead" in summary["notes"][0]
+    assert "(II) is dead or noise" in summary["notes"][0]
+
+
+@pytest.mark.parametrize("kind", DEAD)
+def test_a_lead_that_dies_late_hides_nothing_that_another_shows(ecg_af, kind):
+    whole = ecg()[: 140 * 256]
+    summary = ecg_af.run(
+        leads(I=whole, II=np.r_[whole[: 100 * 256], DEAD[kind][: 40 * 256]])
+    ).summary
+    assert (summary["lead"], summary["verdict"]) == ("I", "AF")
+
+
+@pytest.mark.parametrize("name", ["ECG cal", "EKG Qualität", "II", "ECG status"])
+@pytest.mark.parametrize("width", [1, 50])
+def test_pulses_are_no_lead_whatever_their_name(name, width):
+    pulses = 1.0 * (np.arange(len(AF)) % 256 < width)
+    assert choose_lead(leads(**{name: pulses, "ECG raw": AF}), ["II"]) == 1
+    with pytest.raises(SubnyqError, match="no channel is named like ECG"):
+        choose_lead(leads(**{"ECG status": pulses}), ["II"])
+
+
+@pytest.mark.parametrize("name", ["MLII", "Lead I", "aVF"])
+def test_an_ecg_without_its_unit_is_still_no_ppg(name):
+    source = Recording.from_array(AF, rate_hz=256, unit="a.u.", channels=[name])
+    with pytest.raises(SubnyqError, match="no channel is named like PPG"):
+        choose_lead(source, [], Channel("PPG", "a.u.", 64))
+
+
+def test_noise_is_unreadable_whatever_its_seed(ecg_af):
+    noises = np.random.default_rng(0).normal(0, 0.2, (150, 60 * 256))
+    assert {ecg_af.run(leads(II=noise)).verdict for noise in noises} == {"unreadable"}
 
 
 def test_a_lead_that_was_asked_for_is_read_even_if_dead_and_a_list_is_refused(ecg_af, tmp_path):
@@ -66,7 +96,8 @@ def test_a_lead_that_was_asked_for_is_read_even_if_dead_and_a_list_is_refused(ec
     [
         ("ECG", ["ECG_EMG_Status1", "ECG lead off", "ECG HR", "ECG_LL-RA"], 3),
         ("ECG", ["status", "A2"], 1),
-        ("ECG", ["ECG status"], None),
+        ("ECG", ["ECG dry contact"], 0),
+        ("ECG", ["RESP", "Event ECG"], 1),
         ("ECG", ["PLETH"], None),
         ("PPG", ["II", "PLETH"], 1),
         ("PPG", ["II"], None),

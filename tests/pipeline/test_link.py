@@ -124,7 +124,7 @@ def test_late_refinement_is_counted_and_its_windows_come_back_coarser(ecg_af, cl
 
 def test_a_node_that_hears_nothing_keeps_its_level(ecg_af):
     result, _ = converse(ecg_af, ecg(), downlink=lambda reply: b"")
-    assert set(result.windows.level) == {str(ecg_af.recipe.controller.low)}
+    assert set(result.windows.level) == {str(ecg_af.recipe.controller.high)}
     assert result.verdict == "AF"
 
 

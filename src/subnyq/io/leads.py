@@ -7,16 +7,19 @@ import numpy as np
 
 from subnyq.errors import SubnyqError
 from subnyq.io.channels import Channel, list_channels
+from subnyq.io.conventions.vocabulary import HEADING, words
 from subnyq.io.modalities import ECG, OTHER
-from subnyq.io.modalities.base import is_status, words
 from subnyq.io.recording import Recording
 
 SEGMENT_S = 2.0
 
+NEARLY = 0.9
+"""A preferred lead must be live for this share of the time that the best one is."""
+
 ANY_ECG = Channel("ECG", "mV", 0)
 
 # Body signals that have no modality of their own, and yet are plainly no ECG or PPG.
-_OTHER_SIGNALS = re.compile(r"\b(s?emg|eeg|eog|eda|gsr|resp\w*|abp|bp|co 2|temp\w*|vibration)\b")
+_OTHER_SIGNALS = re.compile(r"\b(s?emg|eeg|eog|eda|gsr|resp\w*|abp|bp|co2|temp\w*|vibration)\d*\b")
 
 
 def choose_lead(
@@ -25,17 +28,17 @@ def choose_lead(
     wanted: Channel = ANY_ECG,
     flat_below: float = 0.0,
 ) -> int:
-    """Return the first of `rank_leads`, unless another is live for twice as long."""
+    """Return the first of `rank_leads`, unless another is live for clearly longer."""
     ranked = rank_leads(recording, preferred, wanted)
     rivals = [each for each in ranked if recording.channels[each].unit == wanted.unit]
     if len(rivals) < 2:
         return ranked[0]
-    live_s = []
+    shares = []
     for index in rivals:
-        live_s.append(_live_seconds(recording, index, wanted, flat_below))
-        if 2 * live_s[-1] >= recording.duration_s:
+        shares.append(_live_share(recording, index, wanted, flat_below))
+        if shares[-1] >= NEARLY:
             break
-    return next(at for at, own in zip(rivals, live_s, strict=False) if 2 * own >= max(live_s))
+    return next(at for at, own in zip(rivals, shares, strict=False) if own >= NEARLY * max(shares))
 
 
 def rank_leads(recording: Recording, preferred: Sequence[str], wanted: Channel) -> list[int]:
@@ -49,7 +52,13 @@ def rank_leads(recording: Recording, preferred: Sequence[str], wanted: Channel) 
             f"{recording.origin}: --channel picks {len(channels)} channels, and the model reads "
             f"one. Give only one of {', '.join(each.name for each in channels)}."
         )
-    signals = [at for at, each in enumerate(channels) if not is_status(each.name)]
+    signals = [at for at, each in enumerate(channels) if not is_status(each)]
+    if modality.is_rivalled and all(channels[at].modality is not modality for at in signals):
+        signals += [  # such as `ECG dry contact`
+            at
+            for at, each in enumerate(channels)
+            if each.modality is modality and _live_share(recording, at, wanted, 0) > 0.5
+        ]
     possible = [at for at in signals if not _is_another(channels[at], wanted)]
     names = [ECG.canonical(channel.name) for channel in channels]
     ranked = [at for name in preferred for at in possible if names[at] == ECG.canonical(name)]
@@ -68,6 +77,10 @@ def rank_leads(recording: Recording, preferred: Sequence[str], wanted: Channel) 
     raise SubnyqError(f"{recording.origin}: no channel is named like {wanted.name}. {remedy}.")
 
 
+def is_status(channel: Channel) -> bool:
+    return any(HEADING[key].search(words(channel.name)) for key in ("status", "derived"))
+
+
 def _is_another(channel: Channel, wanted: Channel) -> bool:
     if channel.modality is wanted.modality or not channel.modality.is_rivalled:
         return False
@@ -77,11 +90,10 @@ def _is_another(channel: Channel, wanted: Channel) -> bool:
 def _is_alike(channel: Channel, wanted: Channel) -> bool:
     if wanted.modality.is_rivalled:
         return channel.modality is wanted.modality
-    return f" {words(wanted.name)} " in f" {words(channel.name)} "
+    return bool(re.search(rf"\b{words(wanted.name)}\d*\b", words(channel.name)))
 
 
-def _live_seconds(recording: Recording, index: int, wanted: Channel, flat_below: float) -> float:
-    """Count only as far as half the recording, which no other lead can then outlast twice."""
+def _live_share(recording: Recording, index: int, wanted: Channel, flat_below: float) -> float:
     rate_hz, total = recording.channels[index].rate_hz, 0.0
     length = max(4, round(SEGMENT_S * rate_hz))
     for block in recording.blocks([index], rate_hz):
@@ -90,6 +102,4 @@ def _live_seconds(recording: Recording, index: int, wanted: Channel, flat_below:
         if len(some):
             quality = wanted.modality.quality(some, rate_hz, flat_below)
             total += float(np.mean(quality)) * len(block) / rate_hz
-        if 2 * total >= recording.duration_s:
-            break
-    return total
+    return total / recording.duration_s

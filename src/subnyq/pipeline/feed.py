@@ -93,7 +93,7 @@ def connect(recording: Recording, signal: Signal) -> tuple[list[int], Feed]:
         found = {0: choose_lead(recording, signal.leads, wanted, signal.flat_below)}
         if found[0] != (first := rank_leads(recording, signal.leads, wanted)[0]):
             dead, live = (f"{at} ({recording.channels[at].name})" for at in (first, found[0]))
-            notes = (f"channel {dead} is mostly dead or noise, so {live} was read",)
+            notes = (f"channel {dead} is dead or noise for longer, so {live} was read",)
     else:
         present = [channel.name.casefold() for channel in recording.channels]
         found = {

@@ -15,7 +15,7 @@ from subnyq.io.spans import UNREADABLE
 from subnyq.report.pages import GENERATOR, write_page
 from subnyq.results.batch import Item
 from subnyq.results.model import Model
-from subnyq.results.writers import as_text
+from subnyq.results.writers import LineFeeds, as_text
 
 HEADING = "input,folder,verdict,flagged_s,unreadable_s,duration_s,error"  # of every release
 COLUMNS = (*HEADING.split(","), "skipped")
@@ -55,7 +55,7 @@ def write_index(
         atomic_file(folder / "index.csv") as scratch,
         scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
     ):
-        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        writer = csv.DictWriter(LineFeeds(file), COLUMNS)
         writer.writeheader()
         for row in (*results, *failures, *skips):
             writer.writerow({key: as_text(str(value)) for key, value in row.items()})

@@ -48,14 +48,14 @@ def _coarse_notes(windows: Windows) -> list[tuple[float, str]]:
 
 def write_table(path: Path, table: Columns) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(_LineFeeds(file))
+        writer = csv.writer(LineFeeds(file))
         writer.writerow(map(as_text, vars(table)))
         for start in range(0, len(table), 50_000):
             columns = vars(table[start : start + 50_000])
             writer.writerows(zip(*map(_cells, columns, columns.values()), strict=True))
 
 
-class _LineFeeds(NamedTuple):
+class LineFeeds(NamedTuple):
     """Ends rows with LF. Told to do so itself, `csv` would leave a CR in a cell unquoted."""
 
     file: TextIO

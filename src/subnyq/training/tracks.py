@@ -11,7 +11,7 @@ from subnyq.arrays import Floats, Indices
 from subnyq.errors import naming
 from subnyq.evaluation.cases import NO_LABEL, Case, Truth
 from subnyq.io import Recording
-from subnyq.io.modalities.base import is_status
+from subnyq.io.leads import is_status
 from subnyq.pipeline.feed import connect
 from subnyq.pipeline.plausibility import Plausibility
 from subnyq.pipeline.recipe import Recipe
@@ -78,7 +78,7 @@ def _spare_leads(recording: Recording, chosen: int) -> list[int]:
     return [
         index
         for index, channel in enumerate(recording.channels)
-        if index != chosen and channel.unit == lead.unit and not is_status(channel.name)
+        if index != chosen and channel.unit == lead.unit and not is_status(channel)
         if channel.modality is lead.modality or not channel.modality.is_rivalled
     ]
 

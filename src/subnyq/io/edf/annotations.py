@@ -11,7 +11,7 @@ from subnyq.io.spans import AF, FLUTTER, Span, merge_neighbours, rhythm_label, u
 # An onset, perhaps a duration, and texts that each end with byte 20.
 _TAL = re.compile(rb"([-+]\d+\.?\d*)(?:\x15(\d+\.?\d*))?\x14([^\0]*)")
 # Remarks in brackets and changes of the ST segment or T wave, such as `(ST0-`, also open with one.
-_RHYTHM_NOTE = re.compile(r"\((?![a-z]*T\d)[^)]+", re.IGNORECASE)
+_RHYTHM_NOTE = re.compile(r"\((?![A-Za-z]*[Tt]\d)([^)\s]+|[A-Z]+ [^)]+)")
 _SPELLED_OUT = {"afib": AF, "atrial fibrillation": AF, "afl": FLUTTER, "atrial flutter": FLUTTER}
 
 

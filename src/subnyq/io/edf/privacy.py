@@ -22,8 +22,8 @@ _CLINICAL_TERMS = """
     after and at before during for in no of off on the to with
 """
 _IMPERSONAL = frozenset(_CLINICAL_TERMS.split())
-# Words, years and other long numbers, and dates in digits. Short numbers are stages and counts.
-_TOKENS = (r"[^\W\d_]{2,}", r"\d{4,}", r"\d+[-./]\d+[-./]\d+")
+# Words, codes such as P12, long numbers, and dates in digits. Short numbers are stages and counts.
+_TOKENS = (r"[^\W\d_]{2,}", r"[^\W\d_]+\d{2,}", r"\d{4,}", r"\d+[-./]\d+[-./]\d+")
 _FIRST_UNSPACED_LETTER = "\u0e00"  # From Thai on, scripts may put no space around a name.
 
 

@@ -48,7 +48,7 @@ class EdfSource(Unlabelled):
         self._origin_s = next(self._onsets()) or 0.0
         with naming(path):
             check_gap(abs(self._origin_s))
-            self._runs = self._find_runs() if header.has_gaps else [_Run(0, 0, header.records)]
+            self._runs = self._find_runs() if self._has_gaps() else [_Run(0, 0, header.records)]
         self.start = header.start and header.start + timedelta(seconds=self._origin_s)
         self.duration_s = self._end_s(self._runs[-1])
         check_size(len(self.channels), self.duration_s, path)
@@ -77,6 +77,16 @@ class EdfSource(Unlabelled):
     def annotations(self) -> tuple[Span, ...]:
         records = (record for signal in self._texts for record in self._scan(signal))
         return read_spans(records, self._header.identifiers, self._origin_s, self.duration_s)
+
+    def _has_gaps(self) -> bool:
+        """Some writers call a file continuous, though its last record's time shows a pause."""
+        header = self._header
+        if header.has_gaps or not self._texts:
+            return header.has_gaps
+        last = self._records(header.records - 1, 1)[0, self._texts[0].place]
+        return (
+            record_onset(last.tobytes()) or 0
+        ) > self._origin_s + header.records * header.record_s
 
     def _find_runs(self) -> list[_Run]:
         runs: list[_Run] = []

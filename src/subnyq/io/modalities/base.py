@@ -9,10 +9,8 @@ import numpy as np
 from subnyq.arrays import Floats
 from subnyq.io.limits import HIGHEST_RATE_HZ
 
-_STATUS = re.compile(
-    r"\b(status|flags?|markers?|events?|triggers?|quality|(lead|electrode)s? ?(off|on)|contact"
-    r"|impedance|battery|counter|seq|sync|valid|annotations?|labels?|hr|rr|(heart|pulse) ?rate)\b"
-)
+STEADY_SHARE = 0.9
+"""A segment in which so many samples repeat the last holds flags or pulses, and no signal."""
 
 
 class Expected(Protocol):
@@ -59,7 +57,8 @@ class Modality:
 
     def quality(self, segments: Floats, rate_hz: float, flat_below: float) -> Floats:
         """Rate each segment from 0, for a dead sensor, to 1."""
-        return (swings(segments) > flat_below).astype(np.float32)
+        steady = (segments[:, 1:] == segments[:, :-1]).mean(axis=(1, 2)) > STEADY_SHARE
+        return ((swings(segments) > flat_below) & ~steady).astype(np.float32)
 
     def check_unit(
         self, signals: Mapping["Modality", Floats], rate_hz: float, unit: str, expected: Expected
@@ -71,16 +70,6 @@ class Modality:
     def units_per_centimetre(self, swing: float) -> float:
         """Return the gain at which a strip is drawn."""
         return float(10 ** np.ceil(np.log10(swing / 6))) if swing else 1.0
-
-
-def words(name: str) -> str:
-    """`ECG_EMG_Status1` is `ecg emg status 1`."""
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
-
-
-def is_status(name: str) -> bool:
-    """Whether a column tells about a signal, as a lead-off flag or a heart rate does."""
-    return bool(_STATUS.search(words(name)))
 
 
 def swings(segments: Floats) -> Floats:

@@ -6,12 +6,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from subnyq.arrays import Flags, Floats
-from subnyq.io.modalities.base import Expected, Modality, UnitFault, swing_fault, swings, words
+from subnyq.io.conventions.vocabulary import words
+from subnyq.io.modalities.base import Expected, Modality, UnitFault, swing_fault, swings
 
 _PREFIXES = re.compile(r"e[ck]g|lead")
 _NAMES = re.compile(r"e[ck]g|\belectrocardio")
 # Limb, chest, modified, bipolar Holter and EASI leads.
 _LEADS = re.compile(r"(ml|d)?i{1,3}|(ml|d)[1-3]|av[rlf]|m?v\d?r?|(mcl|cm|cc|cs)\d|es|as|ai")
+# These need no unit to be known for leads. `V1` is also what R calls a nameless column.
+_PLAIN_LEADS = re.compile(r"(ml)?i{2,3}|mli|av[rlf]")
 
 SLOPE_S = 0.008
 QRS_KURTOSIS = 4
@@ -29,8 +32,8 @@ class Ecg(Modality):
     is_rivalled = True
 
     def matches(self, name: str, unit: str) -> bool:
-        is_lead = unit == "mV" and _LEADS.fullmatch(self.canonical(name))
-        return bool(is_lead or _NAMES.search(words(name)))
+        names = _LEADS if unit == "mV" or "lead" in name.casefold() else _PLAIN_LEADS
+        return bool(names.fullmatch(self.canonical(name)) or _NAMES.search(words(name)))
 
     def canonical(self, name: str) -> str:
         """`ECG Lead II` and `ii` are one lead."""

@@ -2,9 +2,10 @@
 
 import re
 
-from subnyq.io.modalities.base import Modality, words
+from subnyq.io.conventions.vocabulary import words
+from subnyq.io.modalities.base import Modality
 
-_NAMES = re.compile(r"\b(ppg|bvp|(photo)?pleth\w*|pulse wave)\b")
+_NAMES = re.compile(r"\b(ppg|bvp|(photo)?pleth\w*|pulse wave)\d*\b")
 
 
 class Ppg(Modality):

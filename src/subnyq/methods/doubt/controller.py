@@ -46,9 +46,9 @@ class DoubtSettings(ControllerSettings):
 class DoubtController(Controller):
     def __init__(self, settings: DoubtSettings, choices: Choices) -> None:
         sensor = choices.sensor
-        self.start = sensor.find_level(settings.low)
+        self._low = sensor.find_level(settings.low)
+        self.start = sensor.find_level(settings.high)  # with no evidence yet, there is doubt
         self.refine_to = sensor.find_level(settings.refine_to)
-        self._high = sensor.find_level(settings.high)
         # A flagged window's finer rows would be fetched anyway, and coarse noise can look flagged.
         self._restful = choices.readable & ~choices.flagged
         self._confidence, self._patience = settings.confidence, settings.patience
@@ -58,7 +58,7 @@ class DoubtController(Controller):
             return level
         sure = _best_mean(probabilities, self._restful) >= self._confidence
         state["wait"] = max(0, state.get("wait", 0) - 1) if sure else self._patience
-        return self._high if state["wait"] else self.start
+        return self.start if state["wait"] else self._low
 
 
 @compiled
