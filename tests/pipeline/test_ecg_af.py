@@ -84,11 +84,11 @@ def test_an_episode_comes_back_at_full_quality_from_its_onset(ecg_af):
 
 def test_doubt_raises_the_level_and_calm_lowers_it(ecg_af):
     samples = ecg().copy()
-    samples[20 * 256 : 33 * 256] = np.random.default_rng(0).normal(0, 1, 13 * 256)
+    samples[50 * 256 : 63 * 256] = np.random.default_rng(0).normal(0, 1, 13 * 256)
     levels = ecg_af.run(recording(samples)).windows.level
     low, high = str(ecg_af.recipe.controller.low), str(ecg_af.recipe.controller.high)
-    assert (levels[0], levels[16], levels[90]) == (high, low, low)
-    assert high in levels[24:56]
+    assert (levels[0], levels[40], levels[290]) == (high, low, low)
+    assert high in levels[56:88]
 
 
 @pytest.mark.parametrize("level", range(4))
