@@ -6,7 +6,7 @@ import subnyq
 from subnyq import SubnyqError
 from subnyq.methods.entropy.controller import EntropyController, normalised_entropy
 
-torch = pytest.importorskip("torch", reason="training networks needs the train extra")
+pytest.importorskip("torch", reason="training networks needs the train extra")
 
 SIX = ",".join(f"{name} ({'g' if 'acc' in name else 'rad/s'})" for name in MOTION)
 QUICK = {"classifier.updates": 200, "classifier.width": 16}
@@ -72,22 +72,6 @@ def test_a_label_trains_if_it_fills_a_window_and_is_named_if_not(
 def test_too_few_subjects_get_a_remedy(tmp_path):
     with pytest.raises(SubnyqError, match="add a second subject"):
         subnyq.train("imu-activity", write_walkers(tmp_path, SIX, range(6), people=3))
-
-
-def test_the_stored_network_is_the_one_that_was_trained():
-    from subnyq.methods.motion.fit import MotionNetwork
-    from subnyq.methods.motion.settings import MotionSettings
-
-    network = MotionNetwork(6, 3, MotionSettings(kind="motion")).eval()
-    signal, summary = torch.randn(5, 9, 12), torch.randn(5, 9)
-    trained = network.over_runs([(signal.numpy(), summary.numpy())], np.arange(5), runs=1)
-    memory = torch.zeros(1, 32, 1, 1)
-    for window in range(5):
-        output = network(
-            signal[window, None, :, None], summary[window, None, :, None, None], memory
-        )
-        torch.testing.assert_close(output[0, :3, 0, 0], trained[window])
-        memory = output[:, 3:]
 
 
 def test_the_papers_ten_rates_keep_whole_time_steps_by_weight(paper):

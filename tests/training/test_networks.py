@@ -1,4 +1,7 @@
 import json
+import sys
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +9,8 @@ from support import ecg, recording
 
 import subnyq
 from subnyq.evaluation.metrics import prd
+from subnyq.kernels.convolution import Stack, convolve
+from subnyq.pipeline.stages.network import Network, read_layers
 
 onnx = pytest.importorskip("onnx", reason="training networks needs the train extra")
 pytest.importorskip("torch", reason="training networks needs the train extra")
@@ -43,6 +48,30 @@ def test_a_network_stores_the_range_of_every_activation(trained):
     after_relu = [ranges[node.output[0]] for node in graph.graph.node if node.op_type == "Relu"]
     assert len(after_relu) == 12
     assert all(low == 0 < high for low, high in after_relu)
+
+
+def test_a_new_rhythm_network_streams_as_it_runs_whole_and_lowers_to_int8(trained):
+    graph = trained.weights["classifier"]["network.onnx"]
+    layers, pools = read_layers(graph)
+    assert (len(layers), pools) == (13, {5, 13})
+    signal = np.random.default_rng(0).normal(size=(33 * 32, 6)).astype(np.float32)
+    encoder, head = Stack.of(layers[:-2], 6), Stack.of(layers[-2:], 3 * 24)
+    features = convolve(signal, *encoder, np.empty(0, np.float32))[:, :24]
+    pooled = np.hstack([features[span].mean(axis=0) for span in np.s_[:13, 10:15, 12:]])
+    streamed = convolve(pooled[None], *head, np.empty(0, np.float32))[0, :3]
+    whole = Network(graph)(signal=signal.T[None, :, None], readable=np.ones((1, 1, 1, 25), "f4"))
+    np.testing.assert_allclose(streamed, whole.ravel(), rtol=1e-3, atol=1e-3)
+    assert trained.card.validation["int8"]["windows"]["accuracy"] == pytest.approx(
+        trained.card.validation["windows"]["accuracy"], abs=0.1
+    )
+
+
+def test_a_model_file_holds_no_path_or_stack_trace(trained, patients, tmp_path):
+    trained.save(tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    for private in (Path(subnyq.__file__).parent, patients.parent, sys.prefix, "stack_trace"):
+        assert str(private).encode() not in content
 
 
 def test_one_seed_gives_one_network(patients):

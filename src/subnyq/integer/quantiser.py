@@ -102,8 +102,8 @@ class _Lowering:
                             Value(
                                 "Mul",
                                 [
-                                    Value("Add", [Value("Split", [drive, _], 0), float(1.0)]),
-                                    Value("Sub", [Value("Split", [same, _], 1), before]),
+                                    Value("Add", [Value("Split", [drive, *_], 0), float(1.0)]),
+                                    Value("Sub", [Value("Split", [same, *_], 1), before]),
                                 ],
                             ),
                             float(0.5),

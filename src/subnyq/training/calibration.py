@@ -19,17 +19,17 @@ def fit_calibration(
     shares = np.ones((len(labels), 1)) if weights is None else weights[:, None]
     shares = shares / shares.sum()
     free = np.r_[True, targets.any(axis=0) & biases]
-    unchanged = np.r_[1.0, np.zeros(wide.shape[1])]
+    identity = np.r_[1.0, np.zeros(wide.shape[1])]
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(wide * parameters[0] + parameters[1:], axis=1)
         errors = (np.exp(logs) - targets) * shares
-        change = parameters - unchanged
+        change = parameters - identity
         value = -(logs * targets * shares).sum() + PRIOR_WEIGHT / 2 * change @ change
         gradient = np.r_[(errors * wide).sum(), errors.sum(axis=0)] + PRIOR_WEIGHT * change
         return value, gradient * free
 
     # A gain of zero or less would erase or reverse the classifier.
     bounds = [(0.02, None)] + [(None, None)] * wide.shape[1]
-    best: Floats = minimize(loss, unchanged, jac=True, bounds=bounds).x.astype(np.float32)
+    best: Floats = minimize(loss, identity, jac=True, bounds=bounds).x.astype(np.float32)
     return best

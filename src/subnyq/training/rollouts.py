@@ -14,6 +14,7 @@ from subnyq.training.tracks import Track, tile
 
 PIECE = 48  # windows
 MOST_PIECES = 200
+BATCH = 1024  # windows a call, which bounds the memory that a network's activations take
 
 Policy = Callable[[Floats | None, int], Indices]
 """From the last probabilities, None at the start, and the number of runs, to each run's level."""
@@ -28,6 +29,10 @@ class Trace(NamedTuple):
     logits: Floats
     probabilities: Floats
     memories: Floats  # before the window
+
+
+def batches(places: Indices) -> list[Indices]:
+    return np.split(places, range(BATCH, len(places), BATCH))
 
 
 class Rollouts:
@@ -48,10 +53,10 @@ class Rollouts:
         for index, (windows, labels) in enumerate(pieces):
             samples[index, : len(labels)], self.labels[index, : len(labels)] = windows, labels
         self._sensor, self._windows = sensor, samples.reshape(-1, *samples.shape[2:])
-        levels = range(len(sensor.levels))
-        self.readable = np.all(
-            [sensor.measure(self._windows, at).readable for at in levels], axis=0
-        )
+        self.readable = np.ones(len(self._windows), bool)
+        for places in batches(np.arange(len(self._windows))):
+            for level in range(len(sensor.levels)):
+                self.readable[places] &= self.measure(level, places).readable
         self.labels[~self.readable.reshape(self.labels.shape)] = NO_LABEL
 
     def measure(self, level: int, places: Indices) -> Measurements:
@@ -78,8 +83,8 @@ class Rollouts:
         after = np.zeros_like(memory)
         readable = self.readable[places]
         for level in np.unique(levels[readable]):
-            rows = np.flatnonzero(readable & (levels == level))
-            measurements = self.measure(level, places[rows])
-            logits[rows], after[rows] = classifier.step(measurements, level, memory[rows])
-            probabilities[rows] = classifier.calibrate(logits[rows], level)
+            for rows in batches(np.flatnonzero(readable & (levels == level))):
+                measurements = self.measure(level, places[rows])
+                logits[rows], after[rows] = classifier.step(measurements, level, memory[rows])
+                probabilities[rows] = classifier.calibrate(logits[rows], level)
         return logits, probabilities, after

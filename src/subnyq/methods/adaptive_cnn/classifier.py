@@ -26,7 +26,7 @@ class MaskSensor(SamplingSensor):
 
 class CnnSettings(ClassifierSettings):
     needs: ClassVar = {"sensor": MaskSensor}
-    trains_with: ClassVar = ("torch",)
+    trains_with: ClassVar = ("torch", "onnxscript")
 
     kind: Literal["cnn"]
     epochs: int = Field(default=10, ge=1)

@@ -11,7 +11,8 @@ from subnyq.methods.adaptive_cnn.classifier import CnnSettings
 from subnyq.pipeline.settings import Weights
 from subnyq.pipeline.stages import SamplingSensor, require
 from subnyq.training.job import Job
-from subnyq.training.networks import DEVICE, fast_arithmetic, seeded, store, tensor
+from subnyq.training.networks import DEVICE, autocast, seeded, tensor
+from subnyq.training.onnx_export import export_onnx
 from subnyq.training.tracks import tile
 
 BATCH = 32
@@ -80,7 +81,7 @@ def fit_classifier(settings: CnnSettings, job: Job) -> dict[str, Weights]:
 
     examples = inputs(np.arange(0, len(starts), -(-len(starts) // 2048)))
 
-    def descend(task: str, epochs: int, masks: Tensor) -> None:
+    def train_epochs(task: str, epochs: int, masks: Tensor) -> None:
         """An epoch shows every window under every mask."""
         optimiser = torch.optim.SGD(
             network.parameters(), settings.learning_rate, settings.momentum, fused=True
@@ -89,7 +90,7 @@ def fit_classifier(settings: CnnSettings, job: Job) -> dict[str, Weights]:
             order = job.random.permutation(len(starts) * len(masks))
             for batch in np.split(order, range(BATCH, len(order), BATCH)):
                 rows = batch // len(masks)
-                with fast_arithmetic():
+                with autocast():
                     logits = network(tensor(inputs(rows)) * masks[batch % len(masks)])
                 optimiser.zero_grad()
                 functional.cross_entropy(logits.float(), labels[rows]).backward()
@@ -100,12 +101,14 @@ def fit_classifier(settings: CnnSettings, job: Job) -> dict[str, Weights]:
         spreads = tensor(examples).square().mean(dim=(0, 2, 3)).sqrt().clamp(min=signal.resolution)
         network = Cnn(spreads, signal.window, len(job.pipeline.classes))
         network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        descend("Full rate", settings.epochs, torch.ones(1, 1, 1, 1, device=DEVICE))
+        train_epochs("Full rate", settings.epochs, torch.ones(1, 1, 1, 1, device=DEVICE))
         network.diagonal.requires_grad_(False)
         pruned: Weights = {"diagonal": network.diagonal[:, 0].cpu().numpy().copy()}
         sensor = require(job.with_weights({"sensor": pruned}).sensor, SamplingSensor)
-        descend("All rates", settings.tuning_epochs, tensor(np.array(sensor.masks)[:, :, None]))
+        train_epochs(
+            "All rates", settings.tuning_epochs, tensor(np.array(sensor.masks)[:, :, None])
+        )
     network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
-    graph = store(network, [{"signal": examples[:: -(-len(examples) // 64)]}])
+    graph = export_onnx(network, [{"signal": examples[:: -(-len(examples) // 64)]}])
     work = np.array([network.multiply_adds()])
     return {"sensor": pruned, "classifier": {"network.onnx": graph, "multiply_adds": work}}

@@ -1,18 +1,17 @@
 """Trains the motion classifier, and chooses the sensor's levels on the way."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from subnyq.arrays import Doubles, Floats, Indices
+from subnyq.arrays import Doubles, Floats
 from subnyq.evaluation.cases import NO_LABEL
 from subnyq.methods.motion import levels
 from subnyq.methods.motion.bouts import BoutDrawer
-from subnyq.methods.motion.features import EXTRA_CHANNELS, EXTRA_SUMMARIES, Features
-from subnyq.methods.motion.sensor import SHORTEST_BURST, Burst, BurstSensor
+from subnyq.methods.motion.features import Features
+from subnyq.methods.motion.network import MotionNetwork
+from subnyq.methods.motion.sensor import Burst, BurstSensor
 from subnyq.methods.motion.settings import BurstsSettings, MotionSettings
 from subnyq.pipeline.energy import Costs
 from subnyq.pipeline.stages import (
@@ -23,8 +22,9 @@ from subnyq.pipeline.stages import (
 )
 from subnyq.training.calibration import fit_calibration
 from subnyq.training.job import Job
-from subnyq.training.networks import convolution, descend, seeded, store, tensor
-from subnyq.training.rollouts import Rollouts
+from subnyq.training.networks import seeded, tensor, train_network
+from subnyq.training.onnx_export import export_onnx
+from subnyq.training.rollouts import Rollouts, batches
 
 RUNS = 24
 RUN_WINDOWS = 16
@@ -32,67 +32,6 @@ LEVELS_A_BATCH = 4
 STEADY_SHARE = 0.3  # of runs that stay at one level
 CHOOSE_LEVELS_AT = 0.5  # of the training
 SPREADS = {"g": 0.25, "rad/s": 1.0}
-
-Inputs = tuple[Floats, Floats]
-
-
-class MotionNetwork(nn.Module):
-    """Short convolutions, pooled over the burst, feed a gated memory with straight-line gates.
-
-    `forward` takes one window, and is what is stored. `over_runs` applies the same layers as
-    plain matrix products, to bursts of many lengths at once.
-    """
-
-    def __init__(self, channels: int, classes: int, settings: MotionSettings) -> None:
-        super().__init__()
-        width, memory, summaries = settings.width, settings.memory, channels + EXTRA_SUMMARIES
-        self.shapes = convolution(channels + EXTRA_CHANNELS, width, SHORTEST_BURST)
-        self.posture = convolution(summaries, width, 1, bias=True)
-        self.mix = convolution(width, width, 1, bias=True)
-        self.describe = convolution(2 * width + summaries, width, 1, bias=True)
-        self.write = convolution(width + summaries, 2 * memory, 1, bias=True)
-        self.recall = convolution(memory, 2 * memory, 1)
-        self.decide = convolution(width + summaries + memory, classes, 1, bias=True)
-
-    def forward(self, signal: Tensor, summary: Tensor, memory: Tensor) -> Tensor:
-        steps = self.mix((self.shapes(signal) + self.posture(summary)).relu()).relu()
-        pooled = steps.mean(dim=3, keepdim=True), steps.amax(dim=3, keepdim=True), summary
-        features = torch.cat([self.describe(torch.cat(pooled, dim=1)).relu(), summary], dim=1)
-        memory = self._remember(memory, self.write(features) + self.recall(memory))
-        return torch.cat([self.decide(torch.cat([features, memory], dim=1)), memory], dim=1)
-
-    def over_runs(self, groups: Sequence[Inputs], order: Indices, runs: int) -> Tensor:
-        """Return logits (runs * windows, classes). `order` places the groups' windows in them."""
-        pooled = []
-        for signal, summary in (map(tensor, group) for group in groups):
-            patches = signal.unfold(2, SHORTEST_BURST, 1).transpose(1, 2).flatten(2)
-            steps = _dense(self.shapes, patches) + _dense(self.posture, summary)[:, None]
-            steps = _dense(self.mix, steps.relu_()).relu_()
-            pooled.append(torch.cat([steps.mean(dim=1), steps.max(dim=1).values, summary], dim=1))
-        joined = torch.cat(pooled)[tensor(np.argsort(order))]
-        described = _dense(self.describe, functional.dropout(joined, 0.05, self.training)).relu()
-        features = torch.cat([described, joined[:, -self.posture.in_channels :]], dim=1)
-        memory = features.new_zeros(runs, self.recall.in_channels)
-        recall, memories = self.recall.weight.flatten(1).T, []
-        for drive in _dense(self.write, features).unflatten(0, (runs, -1)).unbind(1):
-            memories.append(memory := self._remember(memory, torch.addmm(drive, memory, recall)))
-        remembered = torch.stack(memories, dim=1).flatten(0, 1)
-        return _dense(self.decide, torch.cat([features, remembered], dim=1))
-
-    @staticmethod
-    def _remember(memory: Tensor, drive: Tensor) -> Tensor:
-        gate, news = functional.hardtanh(drive).split(memory.shape[1], dim=1)
-        updated: Tensor = memory + (gate + 1) * (news - memory) * 0.5
-        return updated
-
-    def multiply_adds(self, burst: Burst) -> int:
-        each_step = self.shapes.weight.numel() + self.mix.weight.numel()
-        once = sum(weight.numel() for weight in self.parameters() if weight.ndim > 1) - each_step
-        return each_step * (burst.samples - SHORTEST_BURST + 1) + once
-
-
-def _dense(layer: nn.Conv2d, rows: Tensor) -> Tensor:
-    return functional.linear(rows, layer.weight.flatten(1), layer.bias)
 
 
 def fit_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
@@ -109,7 +48,7 @@ def fit_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
         used = random.choice(some, (RUNS, RUN_WINDOWS))
         used = np.where(random.random((RUNS, 1)) < STEADY_SHARE, used[:, :1], used)
         rows, kept, kinds = zip(*drawer.read(bouts, bursts, used.ravel()), strict=True)
-        logits = network.over_runs(list(map(features, kept, kinds)), np.concatenate(rows), RUNS)
+        logits = network.unroll(list(map(features, kept, kinds)), np.concatenate(rows), RUNS)
         losses = functional.cross_entropy(
             logits,
             tensor(bouts.labels),
@@ -122,18 +61,18 @@ def fit_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
     def after_update(done: float) -> None:
         job.progress("Classifier", done)
         if not sensing.bursts and done - 1 / settings.updates < CHOOSE_LEVELS_AT <= done:
-            bursts[:] = _best_bursts(job, network, features, bursts)
+            bursts[:] = _select_bursts(job, network, features, bursts)
 
     with seeded(job):
         network = MotionNetwork(len(signal.channels), len(job.pipeline.classes), settings)
-        descend(
+        train_network(
             network,
             loss,
             updates=settings.updates,
             learning_rate=settings.learning_rate,
             weight_decay=0.1,
             progress=after_update,
-            halve_precision=False,  # these layers are too small to gain from it
+            mixed_precision=False,  # these layers are too small to gain from it
         )
     examples = []
     used = np.arange(64 * len(bursts)) % len(bursts)
@@ -143,12 +82,12 @@ def fit_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
         examples.append(
             {"signal": inputs[:, :, None], "summary": summary[..., None, None], "memory": memory}
         )
-    unchanged = np.eye(1, len(job.pipeline.classes) + 1, dtype=np.float32).repeat(len(bursts), 0)
+    identity = np.eye(1, len(job.pipeline.classes) + 1, dtype=np.float32).repeat(len(bursts), 0)
     classifier: dict[str, np.ndarray] = {
-        "network.onnx": store(network, examples),
+        "network.onnx": export_onnx(network, examples),
         "scales": scales,
         "multiply_adds": np.array([network.multiply_adds(burst) for burst in bursts]),
-        "calibration": unchanged,
+        "calibration": identity,
     }
     learned: dict[str, Weights] = {"sensor": {"bursts": np.array(bursts)}, "classifier": classifier}
     classifier["calibration"] = _calibrate(job, learned)
@@ -166,7 +105,7 @@ def _scales(signal: Signal, samples: Floats) -> Floats:
 
 
 @torch.no_grad()
-def _best_bursts(
+def _select_bursts(
     job: Job, network: MotionNetwork, features: Features, bursts: list[Burst]
 ) -> list[Burst]:
     sensor = BurstSensor(job.recipe.signal, bursts)
@@ -175,8 +114,9 @@ def _best_bursts(
     network.eval()
     losses: Doubles = np.empty(len(bursts))
     for level, burst in enumerate(bursts):
-        inputs = features(sensor.kept(rollouts.measure(level, order), level), burst)
-        logits = network.over_runs([inputs], order, len(rollouts.labels))
+        kept = (sensor.kept(rollouts.measure(level, places), level) for places in batches(order))
+        groups = [features(counts, burst) for counts in kept]
+        logits = network.unroll(groups, order, len(rollouts.labels))
         # The chance of a wrong label, which a few confident mistakes can't dominate.
         wrong = 1 - logits.softmax(dim=1).gather(1, labels.clamp(min=0)[:, None])
         losses[level] = wrong[labels != NO_LABEL].mean()

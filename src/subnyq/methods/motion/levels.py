@@ -24,11 +24,11 @@ def propose(recipe: Recipe) -> list[Burst]:
     if all(signal.gyroscopes):
         gyroscope_times = TIMES_ON
     bursts = {
-        Burst(stride, int(on * signal.window / stride), int(turning * signal.window / stride))
+        Burst(stride, int(on * signal.window / stride), int(gyroscope_on * signal.window / stride))
         for stride in strides
         for on in TIMES_ON
-        for turning in gyroscope_times
-        if turning == on or (turning < on and not all(signal.gyroscopes))
+        for gyroscope_on in gyroscope_times
+        if gyroscope_on == on or (gyroscope_on < on and not all(signal.gyroscopes))
     }
     fitting = sorted(burst for burst in bursts if SHORTEST_BURST <= burst.samples <= MOST_STEPS)
     if not fitting:

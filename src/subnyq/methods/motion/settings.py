@@ -47,7 +47,7 @@ class BurstsSettings(SensorSettings):
 
 class MotionSettings(ClassifierSettings):
     needs: ClassVar = {"sensor": BurstSensor}
-    trains_with: ClassVar = ("torch",)
+    trains_with: ClassVar = ("torch", "onnxscript")
 
     kind: Literal["motion"]
     width: int = Field(default=64, ge=4, le=512)

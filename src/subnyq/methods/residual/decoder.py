@@ -42,7 +42,7 @@ WINDOW_WORK = 6e6  # multiply-adds, at the default width
 
 class ResidualSettings(DecoderSettings):
     needs: ClassVar = {"sensor": CoarseEstimator}
-    trains_with: ClassVar = ("torch",)
+    trains_with: ClassVar = ("torch", "onnxscript")
 
     kind: Literal["residual"]
     width: int = Field(default=64, ge=4, le=512)

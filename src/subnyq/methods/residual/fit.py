@@ -19,7 +19,8 @@ from subnyq.pipeline.settings import Weights
 from subnyq.pipeline.stages import CoarseEstimator, require
 from subnyq.training.augment.time_warp import stretch
 from subnyq.training.job import Job
-from subnyq.training.networks import descend, seeded, store, tensor
+from subnyq.training.networks import seeded, tensor, train_network
+from subnyq.training.onnx_export import export_onnx
 
 BATCH = 12
 CROP = 12  # windows, with one of context at each end
@@ -65,7 +66,7 @@ def fit_decoder(settings: ResidualSettings, job: Job) -> dict[str, Weights]:
     )
 
     def draw() -> tuple[Floats, Floats, Floats]:
-        """Return the input, what it lacks, and each window's weight."""
+        """Return the input, the residual of the coarse estimate, and each window's weight."""
         windows = crops.draw(BATCH).reshape(-1, window)
         levels = random.choice(top + 1, (BATCH, 1), p=chances / chances.sum()).repeat(CROP, axis=1)
         odd = random.random(levels.shape) < 0.04
@@ -74,15 +75,15 @@ def fit_decoder(settings: ResidualSettings, job: Job) -> dict[str, Weights]:
         measurements.levels[:] = np.minimum(measurements.levels, levels.ravel())
         estimate, signal = prepare(sensor, measurements)
         readable = measurements.readable
-        lacking = np.where(readable[:, None], windows - estimate, 0).reshape(BATCH, CROP, -1)
+        residual = np.where(readable[:, None], windows - estimate, 0).reshape(BATCH, CROP, -1)
         weights = np.where(readable, 1 / (windows.std(axis=1) + 1e-9), 0).reshape(BATCH, CROP)
         margin = STEPS_PER_WINDOW - EARLY_REACH - LATE_REACH
         signal = signal.reshape(len(signal), BATCH, 1, -1).swapaxes(0, 1)[..., margin:-margin]
-        return signal, lacking[:, 1:-1], weights[:, 1:-1]
+        return signal, residual[:, 1:-1], weights[:, 1:-1]
 
     def loss() -> Tensor:
-        signal, lacking, weights = map(tensor, draw())
-        error = network(signal).permute(0, 2, 3, 1).reshape(lacking.shape).float() - lacking
+        signal, residual, weights = map(tensor, draw())
+        error = network(signal).permute(0, 2, 3, 1).reshape(residual.shape).float() - residual
         relative = error.square().mean(dim=2) * weights.square()
         # The root of PRD: plain PRD would let the coarse levels' large errors take over.
         return torch.mean((relative + 1e-5) ** 0.25)
@@ -90,7 +91,7 @@ def fit_decoder(settings: ResidualSettings, job: Job) -> dict[str, Weights]:
     with seeded(job):
         phases = window // STEPS_PER_WINDOW
         network = ResidualNetwork(phases + top + 1, phases, settings.width)
-        descend(
+        train_network(
             network,
             loss,
             updates=settings.updates,
@@ -101,5 +102,5 @@ def fit_decoder(settings: ResidualSettings, job: Job) -> dict[str, Weights]:
     network.band()
     steps = (2 * LOOK_AROUND + 3) * STEPS_PER_WINDOW + 2 * EARLY_REACH
     example = np.resize(np.concatenate(draw()[0], axis=2).T, (steps, 1, phases + top + 1)).T
-    graph = store(network, [{"signal": np.ascontiguousarray(example[None])}])
+    graph = export_onnx(network, [{"signal": np.ascontiguousarray(example[None])}])
     return {"decoder": {"network.onnx": graph}}

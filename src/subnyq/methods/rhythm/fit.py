@@ -21,7 +21,8 @@ from subnyq.pipeline.stages import (
 )
 from subnyq.training.calibration import fit_calibration
 from subnyq.training.job import Job
-from subnyq.training.networks import descend, seeded, store, tensor
+from subnyq.training.networks import seeded, tensor, train_network
+from subnyq.training.onnx_export import export_onnx
 from subnyq.training.tracks import tile
 
 BATCH = 48
@@ -62,15 +63,15 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
         logs = logits[:, :, 0].float().log_softmax(dim=1)
         right = logs.gather(1, labels.clamp(min=0)[:, None])[:, 0]
         # In noise, `unreadable` earns part of the credit, so the network learns when to abstain.
-        earned = torch.logaddexp(right, logs[:, -1] + credits.log())
-        losses = -(1 - SMOOTHING) * earned - SMOOTHING * logs.mean(dim=1)
+        log_likelihood = torch.logaddexp(right, logs[:, -1] + credits.log())
+        losses = -(1 - SMOOTHING) * log_likelihood - SMOOTHING * logs.mean(dim=1)
         known = labels != NO_LABEL
         return (losses * known).sum() / known.sum().clamp(min=1)
 
     with seeded(job):
         inputs = settings.cells // STEPS_PER_WINDOW + len(sensor.levels)
         network = RhythmNetwork(inputs, len(job.pipeline.classes), settings)
-        descend(
+        train_network(
             network,
             loss,
             updates=settings.updates,
@@ -79,7 +80,7 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
             progress=lambda done: job.progress("Classifier", done),
         )
     signal, readable, _, _ = draw(2 * settings.pooling + STRIP)
-    graph = store(network, [{"signal": np.ascontiguousarray(signal), "readable": readable}])
+    graph = export_onnx(network, [{"signal": np.ascontiguousarray(signal), "readable": readable}])
     calibration = _calibrate(settings, job, graph)
     return {"classifier": {"network.onnx": graph, "calibration": calibration}}
 
@@ -91,8 +92,8 @@ def _calibrate(settings: RhythmSettings, job: Job, graph: np.ndarray) -> Floats:
     """Return a gain and biases for each level, fitted on the held-out subjects."""
     pipeline, prevalence = job.pipeline, settings.prevalence
     sensor = require(pipeline.sensor, CoarseEstimator)
-    unchanged = np.eye(1, len(pipeline.classes) + 1).repeat(len(sensor.levels), axis=0)
-    classifier = settings.build(sensor, {"network.onnx": graph, "calibration": unchanged})
+    identity = np.eye(1, len(pipeline.classes) + 1).repeat(len(sensor.levels), axis=0)
+    classifier = settings.build(sensor, {"network.onnx": graph, "calibration": identity})
     top = len(sensor.levels) - 1
     gap = sensor.measure(np.zeros((classifier.past, sensor.signal.window, 1), np.float32), top)
     parts, truths = [gap], []

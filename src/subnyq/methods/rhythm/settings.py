@@ -22,7 +22,7 @@ from subnyq.training.job import Job
 
 class RhythmSettings(ClassifierSettings):
     needs: ClassVar = {"sensor": CoarseEstimator}
-    trains_with: ClassVar = ("torch",)
+    trains_with: ClassVar = ("torch", "onnxscript")
     learns_unreadable: ClassVar = True
 
     kind: Literal["rhythm"]
