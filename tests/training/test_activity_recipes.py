@@ -19,7 +19,12 @@ def walkers(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def paper(walkers):
-    settings = {"classifier.epochs": 3, "classifier.tuning_epochs": 3}
+    # At the paper's learning rate, so few epochs leave the lowest rate to the luck of the seed.
+    settings = {
+        "classifier.epochs": 3,
+        "classifier.tuning_epochs": 3,
+        "classifier.learning_rate": 0.004,
+    }
     return subnyq.train("adaptive-cnn", walkers, settings=settings)
 
 
@@ -85,8 +90,7 @@ def test_the_papers_ten_rates_keep_whole_time_steps_by_weight(paper):
 def test_the_papers_network_serves_every_rate_and_five_operating_points(paper, walkers):
     scores = subnyq.evaluate(paper, walkers)
     accuracies = [each["windows"]["accuracy"] for each in scores["levels"].values()]
-    assert min(accuracies) > 2 / 3
-    assert max(accuracies) > 0.9
+    assert min(accuracies) > 0.9
     shares = [each["cost"]["share_of_samples"] for each in scores["operating_points"].values()]
     assert len(shares) == 5
     assert shares[0] >= shares[-1]

@@ -51,9 +51,7 @@ def test_ecg_training_makes_no_copy_of_its_data(ecg_af, tmp_path, monkeypatch):
         for label, start in (("non-AF", 0), ("AF", 100))
     }
     settings = {"classifier.updates": 1, "decoder.updates": 1, "controller.kind": "fixed"}
-    slope = bytes_a_value("ecg-af", sources, settings, tmp_path)
-    print(slope)
-    assert 3 < slope < 6
+    assert 3 < bytes_a_value("ecg-af", sources, settings, tmp_path) < 6
 
 
 def test_motion_training_makes_no_copy_of_its_data(tmp_path, monkeypatch):
@@ -69,6 +67,4 @@ def test_motion_training_makes_no_copy_of_its_data(tmp_path, monkeypatch):
     monkeypatch.setattr(rollouts, "MOST_PIECES", 2)  # so that both amounts reach the limit
     sources = {gait: (motion(gait, 250), motion_recording) for gait in ("stroll", "sprint")}
     settings = {"classifier.updates": 2, "classifier.width": 8, "sensor.bursts": [[1, 8, 8]]}
-    slope = bytes_a_value("imu-activity", sources, settings, tmp_path)
-    print(slope)
-    assert 3 < slope < 6
+    assert 3 < bytes_a_value("imu-activity", sources, settings, tmp_path) < 6

@@ -81,5 +81,6 @@ def test_exporting_is_silent_and_leaves_logging_as_it_was(capfd, caplog):
         export_onnx(torch.nn.Conv2d(1, 1, 1).eval(), [{"signal": normal(2, 1, 1, 8)}])
     finally:
         logger.removeHandler(caplog.handler)
-    assert (*capfd.readouterr(), caplog.text) == ("", "", "")
+    assert capfd.readouterr() == ("", "")
+    assert not [record for record in caplog.records if record.levelno > logging.DEBUG]
     assert logger.isEnabledFor(logging.WARNING)

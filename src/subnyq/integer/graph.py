@@ -40,7 +40,7 @@ def read_graph(stored: Bytes) -> Graph:
         attributes = {each.name: get_attribute_value(each) for each in node.attribute}
         if node.op_type.startswith("Reduce") and len(inputs) == 2:
             # An attribute up to opset 17, which older models use, and an input since.
-            inputs, attributes["axes"] = inputs[:1], inputs[1]
+            attributes["axes"], inputs = inputs[1], inputs[:1]
         for position, name in enumerate(node.output):
             if node.op_type == "Constant":
                 known[name] = _constant(attributes["value"])

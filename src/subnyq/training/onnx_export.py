@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import onnx
@@ -66,7 +67,8 @@ def _strip_provenance(model: onnx.ModelProto) -> None:
     """The exporter notes each node's stack trace, whose paths name the user and their folders."""
     graph = model.graph
     graph.ClearField("value_info")  # runtimes infer the inner shapes again
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
 
