@@ -9,8 +9,9 @@ from support import ecg, recording
 
 import subnyq
 from subnyq.evaluation.metrics import prd
-from subnyq.kernels.convolution import Stack, convolve
-from subnyq.pipeline.stages.network import Network, read_layers
+from subnyq.methods.rhythm.classifier import LAG
+from subnyq.methods.rhythm.inputs import PREPARE_REACH, STEPS_PER_WINDOW, prepare
+from subnyq.pipeline.stages.network import Network
 
 onnx = pytest.importorskip("onnx", reason="training networks needs the train extra")
 pytest.importorskip("torch", reason="training networks needs the train extra")
@@ -51,16 +52,14 @@ def test_a_network_stores_the_range_of_every_activation(trained):
 
 
 def test_a_new_rhythm_network_streams_as_it_runs_whole_and_lowers_to_int8(trained):
-    graph = trained.weights["classifier"]["network.onnx"]
-    layers, pools = read_layers(graph)
-    assert (len(layers), pools) == (13, {5, 13})
-    signal = np.random.default_rng(0).normal(size=(33 * 32, 6)).astype(np.float32)
-    encoder, head = Stack.of(layers[:-2], 6), Stack.of(layers[-2:], 3 * 24)
-    features = convolve(signal, *encoder, np.empty(0, np.float32))[:, :24]
-    pooled = np.hstack([features[span].mean(axis=0) for span in np.s_[:13, 10:15, 12:]])
-    streamed = convolve(pooled[None], *head, np.empty(0, np.float32))[0, :3]
-    whole = Network(graph)(signal=signal.T[None, :, None], readable=np.ones((1, 1, 1, 25), "f4"))
-    np.testing.assert_allclose(streamed, whole.ravel(), rtol=1e-3, atol=1e-3)
+    measurements = trained.sensor.measure(ecg().reshape(-1, 256, 1), 1)
+    signal = prepare(trained.sensor, measurements, trained.recipe.classifier.cells)
+    edge = PREPARE_REACH * STEPS_PER_WINDOW
+    whole = Network(trained.weights["classifier"]["network.onnx"])(
+        signal=signal[edge:-edge].T[None, :, None],
+        readable=measurements.readable[None, None, None, LAG:-LAG].astype(np.float32),
+    )
+    np.testing.assert_allclose(trained.classifier.logits(measurements), whole[0, :, 0].T, atol=1e-3)
     assert trained.card.validation["int8"]["windows"]["accuracy"] == pytest.approx(
         trained.card.validation["windows"]["accuracy"], abs=0.1
     )
