@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from timing import print_row
+from benchmarks.timing import print_row
 
 import subnyq
 from subnyq.evaluation.cases import gather, open_all
@@ -59,19 +59,19 @@ def fixed_curve(levels, column, cost):
 
 def with_papers_controller(model, seed):
     recipe = model.recipe.changed({"controller.kind": "entropy"})
-    corpus = Corpus(recipe, gather(open_all("hapt"), "train"), seed, no_progress)
+    corpus = Corpus(recipe, load_cases("hapt", "train"), seed, no_progress)
     learned = entropy.fit_controller(corpus.job("controller", model.weights, corpus.tracks))
     return Model(recipe, model.classes, {**model.weights, **learned}, model.card)
 
 
 def shuffled(case, random):
     """Put a recording's activities in random order, without the movements between them."""
-    samples = case.recording.samples(range(6), 50)
+    samples = case.open().samples(range(6), 50)
     order = [case.spans[index] for index in random.permutation(len(case.spans))]
     parts = [samples[round(span.start_s * 50) : round(span.end_s * 50)] for span in order]
     edges = np.cumsum([0, *map(len, parts)]) / 50
     spans = tuple(map(Span, edges[:-1], edges[1:], [span.label for span in order]))
-    return replace(case, recording=like(case.recording, np.concatenate(parts)), spans=spans)
+    return replace(case, recording=like(case.open(), np.concatenate(parts)), spans=spans)
 
 
 def like(recording, samples):
@@ -80,7 +80,7 @@ def like(recording, samples):
 
 
 def hapt(seeds):
-    cases, by_seed = gather(open_all("hapt"), "test"), []
+    cases, by_seed = load_cases("hapt", "test"), []
     for seed in seeds:
         model = subnyq.train("imu-activity", "hapt", seed=seed)
         scores = subnyq.evaluate(model, "hapt")
@@ -115,12 +115,12 @@ def hapt(seeds):
 def turned(case, signs):
     """Any pattern of signs is a half turn, with or without a reversal of gravity."""
     factors = np.r_[signs, np.multiply(signs, np.prod(signs))]
-    samples = case.recording.samples(range(6), 50) * factors
-    return replace(case, recording=like(case.recording, samples))
+    samples = case.open().samples(range(6), 50) * factors
+    return replace(case, recording=like(case.open(), samples))
 
 
 def motionsense(seeds):
-    cases, by_seed = gather(open_all("motionsense"), "test"), []
+    cases, by_seed = load_cases("motionsense", "test"), []
     orientations = [[turned(case, signs) for case in cases] for signs in product((1, -1), repeat=3)]
     for seed in seeds:
         model = subnyq.train("imu-activity", "motionsense", seed=seed, settings=POCKET)

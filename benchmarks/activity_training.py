@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from processes import measure_command
-from timing import at_each_thread_count, print_row
+from benchmarks.processes import measure_command
+from benchmarks.timing import at_each_thread_count, print_row
 
 import subnyq
 

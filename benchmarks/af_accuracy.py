@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import sleepecg
 from scipy.stats import trim_mean
-from timing import print_row
+from benchmarks.timing import print_row
 
 import subnyq
 from subnyq.evaluation.cases import gather, open_all
@@ -51,13 +51,13 @@ def seconds(model):
 
 
 def lead(model, case):
-    return case.recording.samples(connect(case.recording, model.recipe.signal)[0], RATE_HZ)[:, 0]
+    return case.open().samples(connect(case.open(), model.recipe.signal)[0], RATE_HZ)[:, 0]
 
 
 def with_noise(model, case, noise):
     """Add noise as WFDB's nst scales it, from trimmed means of QRS heights and of seconds' RMS."""
     samples = lead(model, case)
-    centres = np.round(case.recording.beats()[1:301] * RATE_HZ).astype(int)
+    centres = np.round(case.open().beats()[1:301] * RATE_HZ).astype(int)
     reach = np.arange(-round(0.05 * RATE_HZ), round(0.05 * RATE_HZ) + 1)
     signal_power = trim_mean(np.ptp(samples[centres[:, None] + reach], axis=1), 0.05) ** 2 / 8
     noise_power = trim_mean(noise[: 300 * RATE_HZ].reshape(300, -1).std(axis=1), 0.05) ** 2
@@ -68,8 +68,8 @@ def with_noise(model, case, noise):
 
 def noise_stress(model, side="test"):
     print_row("Noise at 6 dB", "non-AF called AF", "AF called non-AF", "Unreadable", header=True)
-    cases = gather(open_all("mitdb"), side)
-    for source in gather(open_all("nstdb"), side):
+    cases = load_cases("mitdb", side)
+    for source in load_cases("nstdb", side):
         (span,) = source.spans
         noise = source.recording.samples([0], RATE_HZ)[:, 0]
         noise = noise[round(span.start_s * RATE_HZ) : round(span.end_s * RATE_HZ)]
@@ -89,16 +89,16 @@ def unmatched(times, others):
 
 def beats(model):
     print_row("Beats found in", "Lost", "Added", header=True)
-    cases = gather(open_all("mitdb"), "test")
+    cases = load_cases("mitdb", "test")
     for level in (None, 128, 64, 32, 16):
         counts = np.zeros(3)
         for case in cases:
             samples = lead(model, case)
             if level:
-                samples = model.run(case.recording, level=level, reconstruct="all").waveform()
+                samples = model.run(case.open(), level=level, reconstruct="all").waveform()
             whole = np.nan_to_num(samples[: len(samples) // RATE_HZ * RATE_HZ]).astype(float)
             found = sleepecg.detect_heartbeats(whole, RATE_HZ) / RATE_HZ
-            true = case.recording.beats()
+            true = case.open().beats()
             true = true[true < len(whole) / RATE_HZ]
             counts += unmatched(true, found), unmatched(found, true), len(true)
         name = f"Level {level}" if level else "The original"

@@ -8,7 +8,7 @@ import argparse
 
 import numpy as np
 import torch
-from timing import print_row
+from benchmarks.timing import print_row
 
 from subnyq.io import open_data
 from subnyq.methods.residual.decoder import EARLY_REACH, LATE_REACH

@@ -12,9 +12,9 @@ from functools import partial
 
 import numpy as np
 import spams
-from signals import ecg_windows, objectives
+from benchmarks.signals import ecg_windows, objectives
 from sklearn.decomposition import MiniBatchDictionaryLearning
-from timing import at_each_thread_count, print_row
+from benchmarks.timing import at_each_thread_count, print_row
 
 from subnyq.sparse import OnlineDictionaryLearning, lasso
 

@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from timing import print_row
-from tscar_protocol import fit, random_split, run, subject_split
+from benchmarks.timing import print_row
+from benchmarks.tscar_protocol import fit, random_split, run, subject_split
 
 from subnyq.evaluation.metrics import prd
 from subnyq.export.verilog import export_verilog

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from timing import print_row
+from benchmarks.timing import print_row
 
 from subnyq.hardware.synthesis import NETLIST, synthesise
 from subnyq.hardware.tools import call

@@ -6,9 +6,9 @@ their sweep is on training windows.
 
 import argparse
 
-from engine import scores
-from timing import print_row
-from tscar_protocol import fit, random_split, run
+from benchmarks.engine import scores
+from benchmarks.timing import print_row
+from benchmarks.tscar_protocol import fit, random_split, run
 
 from subnyq.hardware import Host, compile_model, run_reference
 

@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from processes import measure_command
-from timing import print_row, seconds
+from benchmarks.processes import measure_command
+from benchmarks.timing import print_row, seconds
 
 import subnyq
 from subnyq.io import write_wfdb

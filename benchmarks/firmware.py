@@ -3,8 +3,8 @@
 import argparse
 
 import numpy as np
-from firmware_emulator import Built
-from timing import print_row
+from benchmarks.firmware_emulator import Built
+from benchmarks.timing import print_row
 
 import subnyq
 from subnyq.evaluation.cases import gather, open_all
@@ -41,7 +41,7 @@ def parity(model, built, name, cases):
     integer, level = built.model, built.model.level_alone
     windows = differing = 0
     for case in cases:
-        counts = counts_of(model, case.recording)
+        counts = counts_of(model, case.open())
         if model.sensor.nested:
             alone = classifier_script(integer, counts[:, 0], model.controller(level).start)
             scripts = [linked(model, counts, block=2048), alone]
@@ -59,7 +59,7 @@ def parity(model, built, name, cases):
 
 def ecg_costs(model, built, cases):
     window = model.recipe.signal.window
-    sample = [counts_of(model, case.recording)[: EMULATED_WINDOWS * window] for case in cases]
+    sample = [counts_of(model, case.open())[: EMULATED_WINDOWS * window] for case in cases]
     costs = [built.instructions(linked(model, counts), *NODE) / len(counts) for counts in sample]
     print_part(built, "node", np.average(costs, weights=list(map(len, sample))), "sample")
     print_row("node, dearest recording", "", "", f"{max(costs):.1f} a sample")
@@ -74,7 +74,7 @@ def ecg_costs(model, built, cases):
 
 def activity_costs(model, built, cases):
     window = model.recipe.signal.window
-    sample = [counts_of(model, case.recording)[: EMULATED_WINDOWS * window] for case in cases]
+    sample = [counts_of(model, case.open())[: EMULATED_WINDOWS * window] for case in cases]
     script = np.concatenate([activity_script(built.model, counts) for counts in sample])
     total = built.instructions(script, "node_push", "node_next_read")
     print_part(built, "node", total / sum(len(counts) // window for counts in sample), "window")
@@ -100,7 +100,7 @@ def main():
     options = parser.parse_args()
     model = subnyq.load(options.model)
     built = Built(model)
-    sides = {name: gather(open_all(name), "test") for name in options.data}
+    sides = {name: load_cases(name, "test") for name in options.data}
     identical = True
     if options.only != "costs":
         titles = "Windows", "Recordings that differ", "Accuracy, float", "int8", "F1, float", "int8"

@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 import emlearn
 import numpy as np
 import onnx
-from firmware_emulator import Built, count_instructions
+from benchmarks.firmware_emulator import Built, count_instructions
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, quantize_static
 from sklearn.ensemble import RandomForestClassifier
-from timing import print_row
+from benchmarks.timing import print_row
 
 import subnyq
 from subnyq.evaluation.cases import NO_LABEL, Timeline, gather, open_all
@@ -108,7 +108,7 @@ def described_windows(model, cases, hop):
     """Return the usual statistics of each labelled window at the full rate, and its label."""
     signal, features, labels = model.recipe.signal, [], []
     for case in cases:
-        samples = case.recording.samples(connect(case.recording, signal)[0], signal.rate_hz)
+        samples = case.open().samples(connect(case.open(), signal)[0], signal.rate_hz)
         starts = np.arange(0, len(samples) - signal.window + 1, hop)
         starts_s = starts / signal.rate_hz
         own = Timeline(case.spans, model.classes).over(starts_s, starts_s + signal.window_s, 1)
@@ -126,8 +126,8 @@ def described_windows(model, cases, hop):
 
 
 def forests(model, data, folder):
-    window, test = model.recipe.signal.window, gather(open_all(data), "test")
-    training = described_windows(model, gather(open_all(data), "train"), window // 2)
+    window, test = model.recipe.signal.window, load_cases(data, "test")
+    training = described_windows(model, load_cases(data, "train"), window // 2)
     features, labels = described_windows(model, test, window)
     built = Built(model)
     scores = score(built.model, test)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import wfdb
-from processes import measure_command
-from timing import THREAD_VARIABLES, print_row
+from benchmarks.processes import measure_command
+from benchmarks.timing import THREAD_VARIABLES, print_row
 
 from subnyq.io import open_data
 

@@ -13,10 +13,10 @@ import numpy as np
 import spams
 import torch
 from scipy.sparse import issparse
-from signals import ecg_windows, motion_windows, normalised, objectives
+from benchmarks.signals import ecg_windows, motion_windows, normalised, objectives
 from sklearn.decomposition import sparse_encode
 from sklearn.linear_model import Lasso
-from timing import at_each_thread_count, print_row, seconds
+from benchmarks.timing import at_each_thread_count, print_row, seconds
 
 from subnyq.sparse import OnlineDictionaryLearning, lasso
 

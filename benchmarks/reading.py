@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from processes import measure_command
+from benchmarks.processes import measure_command
 from pyarrow import csv
 
 import subnyq

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from rival_timing import timed
-from timing import print_row
+from benchmarks.rival_timing import timed
+from benchmarks.timing import print_row
 
 import subnyq
 from subnyq.evaluation.cases import gather, open_all
@@ -103,7 +103,7 @@ def print_minirocket(python, model, train_cases, test_cases):
 
 def main():
     python = minirocket_python()
-    train, test = (gather(open_all("hapt"), side) for side in ("train", "test"))
+    train, test = (load_cases("hapt", side) for side in ("train", "test"))
     model = subnyq.train("imu-activity", "hapt")
     titles = "Accuracy, %", "Samples, %", "Modelled sensor power, µW", "CPU µs a window"
     print_row("HAPT", *titles, header=True)

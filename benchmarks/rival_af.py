@@ -8,10 +8,10 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from af_accuracy import RATE_HZ, lead
-from rival_intervals import call_af, describe, find_beats, fit_trees
-from rival_timing import timed
-from timing import print_row
+from benchmarks.af_accuracy import RATE_HZ, lead
+from benchmarks.rival_intervals import call_af, describe, find_beats, fit_trees
+from benchmarks.rival_timing import timed
+from benchmarks.timing import print_row
 
 import subnyq
 from subnyq.columns import runs
@@ -84,7 +84,7 @@ def verdict(called):
 
 def train():
     """Return the trees and the decision rule with the best mean F1 on held-out subjects."""
-    cases = gather(open_all([*TESTS, "aftdb"]), "train")
+    cases = load_cases([*TESTS, "aftdb"], "train")
     share, random = MODEL.recipe.training.validation, np.random.default_rng(0)
     held = set()
     for data in TESTS:  # one at a time, so that each has AF on both sides
@@ -111,7 +111,7 @@ def train():
 
 def compare(data, trees, rule):
     """Both start from the same samples in memory, and end with a label a second."""
-    cases = gather(open_all(data), "test")
+    cases = load_cases(data, "test")
     leads = [lead(MODEL, case) for case in cases]
     duration_s = sum(map(len, leads)) / RATE_HZ
 

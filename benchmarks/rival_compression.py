@@ -5,11 +5,11 @@ moves, until its PRD equals ours.
 """
 
 import numpy as np
-from af_accuracy import RATE_HZ, lead
-from rival_codecs import FLACS, WAVELETS, Flac
-from rival_timing import timed
+from benchmarks.af_accuracy import RATE_HZ, lead
+from benchmarks.rival_codecs import FLACS, WAVELETS, Flac
+from benchmarks.rival_timing import timed
 from scipy.optimize import brentq
-from timing import print_row
+from benchmarks.timing import print_row
 
 import subnyq
 from subnyq.evaluation.cases import gather, open_all
@@ -24,7 +24,7 @@ ADC_STEP_MV = 0.005  # MIT-BIH's
 
 
 def excerpts(side):
-    cases = gather(open_all("mitdb"), side)
+    cases = load_cases("mitdb", side)
     return [lead(MODEL, case)[: EXCERPT_S[side] * RATE_HZ] for case in cases]
 
 

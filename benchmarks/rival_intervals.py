@@ -1,13 +1,19 @@
 """The usual AF detector: sleepecg finds the beats, and boosted trees judge their intervals."""
 
+from typing import NamedTuple
+
 import numpy as np
 import sleepecg
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import uniform_filter1d
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from subnyq.evaluation import NO_LABEL, Truth
+
+LABELS = "AF", "non-AF", "unreadable"
 REACH = 16  # intervals on each side of a beat
 FEWEST_BEATS = 6
+EVERY_S = 3  # neighbouring seconds share nearly all their intervals, so training skips some
 
 
 def find_beats(samples, rate_hz):
@@ -39,12 +45,38 @@ def describe(beats_s, seconds):
     return np.column_stack(features)
 
 
-def fit_trees(features, is_af, leaves):
+class Described(NamedTuple):
+    seconds: int
+    beats: int
+    features: np.ndarray | None
+
+
+def describe_lead(samples, rate_hz):
+    seconds, beats_s = len(samples) // rate_hz, find_beats(samples, rate_hz)
+    return Described(seconds, len(beats_s), describe(beats_s, seconds))
+
+
+def fit_trees(cases, records, leaves, cover):
+    """Learn from the seconds of which one label covers the share `cover`."""
+    features, truth = [], []
+    for case, record in zip(cases, records, strict=True):
+        if record.features is not None:
+            starts_s = np.arange(0, record.seconds, EVERY_S)
+            own = Truth(case.spans, LABELS).over(starts_s, starts_s + 1, cover)
+            features.append(record.features[starts_s[own != NO_LABEL]])
+            truth.append(own[own != NO_LABEL])
     trees = HistGradientBoostingClassifier(
         max_leaf_nodes=leaves, min_samples_leaf=200, early_stopping=False, random_state=0
     )
-    return trees.fit(features, is_af)
+    return trees.fit(np.concatenate(features), np.concatenate(truth) == LABELS.index("AF"))
 
 
-def call_af(probabilities, smoothing_s, threshold):
-    return uniform_filter1d(probabilities, smoothing_s) > threshold
+def probabilities_of(trees, record):
+    return None if record.features is None else trees.predict_proba(record.features)[:, 1]
+
+
+def label(record, probabilities, smoothing_s, threshold):
+    """Return a label a second."""
+    if probabilities is None:
+        return np.full(record.seconds, "unreadable")
+    return np.where(uniform_filter1d(probabilities, smoothing_s) > threshold, "AF", "non-AF")

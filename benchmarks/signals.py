@@ -1,9 +1,8 @@
-"""Real windows for the sparse-coding benchmarks, from the data sets under SUBNYQ_DATA."""
+"""Real windows for the benchmarks, from the data sets under SUBNYQ_DATA."""
 
 import numpy as np
 
 from subnyq.io import choose_lead, open_data
-from subnyq.io.datasets.named import data_folder
 
 
 def normalised(rows: np.ndarray) -> np.ndarray:
@@ -27,7 +26,7 @@ def ecg_windows(count: int) -> np.ndarray:
 
 def motion_windows(count: int) -> np.ndarray:
     """Windows (count, 128) of single accelerometer axes from HAPT."""
-    paths = sorted((data_folder() / "hapt" / "RawData").glob("acc_*.txt"))[:20]
+    paths = sorted({entry.path for entry in open_data("hapt").entries})[:20]
     samples = np.concatenate([np.loadtxt(path) for path in paths]).T.ravel()
     windows = samples[: len(samples) // 128 * 128].reshape(-1, 128)
     return normalised(np.random.default_rng(0).permutation(windows)[:count])

@@ -7,7 +7,7 @@ import argparse
 from functools import cache
 
 import numpy as np
-from timing import print_row
+from benchmarks.timing import print_row
 
 import subnyq
 from subnyq.evaluation.cases import Timeline, gather, open_all
@@ -30,7 +30,7 @@ TRAINING = 5000
 @cache
 def windows_of(side):
     """Return one side's windows (count, 512) and their labels."""
-    cases = gather(open_all("mitdb"), side)
+    cases = load_cases("mitdb", side)
     tracks = [track for case in cases for track in load_tracks(case, RECIPE, CLASSES)]
     windows, labels = labelled_windows(tracks, RECIPE)
     return windows[..., 0], labels

@@ -6,11 +6,11 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from processes import measure_command
-from signals import normalised
+from benchmarks.processes import measure_command
+from benchmarks.signals import normalised
 from sklearn.decomposition import MiniBatchDictionaryLearning
-from timing import at_each_thread_count, print_row
-from tscar_protocol import PER_CLASS, RECIPE, balanced, windows_of
+from benchmarks.timing import at_each_thread_count, print_row
+from benchmarks.tscar_protocol import PER_CLASS, RECIPE, balanced, windows_of
 
 
 def benchmark(threads):

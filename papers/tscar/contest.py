@@ -2,7 +2,7 @@
 
 from functools import cached_property, partial
 
-import tscar_protocol as protocol
+from benchmarks import tscar_protocol as protocol
 
 from papers.tscar import cnn, residual, svm
 from papers.tscar.data import RECIPE, Sensed, Split, thinned

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import tscar_protocol as protocol
-from tscar_protocol import CLASSES, RECIPE
+from benchmarks import tscar_protocol as protocol
+from benchmarks.tscar_protocol import CLASSES, RECIPE
 
 from subnyq.evaluation.cases import gather, open_all
 from subnyq.evaluation.metrics import prd
@@ -73,7 +73,7 @@ def at_random():
 
 
 def by_subject():
-    cases, random = gather(open_all("mitdb"), "train"), np.random.default_rng(0)
+    cases, random = load_cases("mitdb", "train"), np.random.default_rng(0)
     held = hold_out(cases, CLASSES, RECIPE.training.validation, random)
 
     def balanced(chosen):

@@ -32,7 +32,7 @@ def comparison(contests):
 
 def _ecg_af(effort):
     """It needs whole recordings, and has seen the training subjects, so it has one split only."""
-    cases = gather(open_all("mitdb"), "test")
+    cases = load_cases("mitdb", "test")
     scored = score(subnyq.load("ecg-af"), cases[:: effort.thinning], level=128)
     # The other methods' test windows are half AF, so their accuracy is this same mean.
     balanced = (scored["windows"]["sensitivity"] + scored["windows"]["specificity"]) / 2

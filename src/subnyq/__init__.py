@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from subnyq import export, sparse
     from subnyq.evaluation.evaluate import evaluate
     from subnyq.io import Recording, read, simulate_ecg
+    from subnyq.pipeline.recipe import read_recipe
     from subnyq.report.demo import demo
     from subnyq.report.fleet import run
     from subnyq.report.scores import report_scores
@@ -29,6 +30,7 @@ __all__ = [
     "info",
     "load",
     "read",
+    "read_recipe",
     "report_scores",
     "run",
     "simulate_ecg",
@@ -48,6 +50,7 @@ _HOMES = {
     "info": "results.info",
     "load": "results.model",
     "read": "io",
+    "read_recipe": "pipeline.recipe",
     "report_scores": "report.scores",
     "run": "report.fleet",
     "simulate_ecg": "io",

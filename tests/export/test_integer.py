@@ -6,7 +6,7 @@ import pytest
 from support import GAITS, assert_same_windows, ecg, motion, motion_recording, recording
 
 import subnyq
-from subnyq.evaluation.cases import gather, open_all
+from subnyq.evaluation.cases import load_cases
 from subnyq.evaluation.evaluate import score
 from subnyq.integer.arithmetic import CERTAIN, halve
 from subnyq.integer.layers import Dense, Timing
@@ -44,7 +44,7 @@ def test_the_int8_motion_classifier_follows_the_float_one(imu_activity, level):
 
 
 def test_int8_is_within_half_a_point_on_new_people(imu_activity, real_data):
-    cases = gather(open_all("motionsense"), "test")
+    cases = load_cases("motionsense", "test")
     real, integer = score(imu_activity, cases), score_int8(imu_activity, cases)
     assert integer["windows"]["accuracy"] == pytest.approx(real["windows"]["accuracy"], abs=0.005)
 

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from subnyq.arrays import Doubles, Indices
+from subnyq.arrays import Doubles, Floats, Indices
 from subnyq.errors import SubnyqError
 from subnyq.io import DataSet, Entry, Recording, Span, open_data
 from subnyq.io.spans import merge_neighbours
+from subnyq.pipeline.feed import connect
+from subnyq.pipeline.recipe import Recipe
 
 Data = str | Path | DataSet
 
@@ -36,6 +38,12 @@ class Case:
     def open(self) -> Recording:
         return self.source if isinstance(self.source, Recording) else self.source.read()
 
+    def samples(self, recipe: Recipe) -> Floats:
+        """Return (samples, channels) as the recipe's sensor gets them: its lead, at its rate."""
+        recording = self.open()
+        channels, feed = connect(recording, recipe.signal)
+        return feed.widen(recording.samples(channels, recipe.signal.rate_hz))
+
 
 def open_all(data: Data | Iterable[Data], **reading: Any) -> list[DataSet]:
     """Open data sets. `reading` gives the channel, rate and unit of rows that have none."""
@@ -51,9 +59,9 @@ def open_all(data: Data | Iterable[Data], **reading: Any) -> list[DataSet]:
     return [replace(each, entries=tuple(map(fill, each.entries))) for each in opened]
 
 
-def gather(data_sets: Sequence[DataSet], side: str, notes: Notes = None) -> list[Case]:
+def load_cases(data: Data | Iterable[Data], side: str, notes: Notes = None) -> list[Case]:
     """Return the labelled recordings of rows marked `side`, and of rows that are not marked."""
-    return [case for case, _ in read_cases(data_sets, side, notes) if case.spans]
+    return [case for case, _ in read_cases(open_all(data), side, notes) if case.spans]
 
 
 def count_recordings(data_sets: Sequence[DataSet], side: str) -> int:

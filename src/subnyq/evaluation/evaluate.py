@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from subnyq.errors import SubnyqError
 from subnyq.evaluation.cases import Case, Data, count_recordings, open_all, read_cases
-from subnyq.evaluation.outcomes import Outcome, judge, pool
+from subnyq.evaluation.outcomes import Outcome, judge, judge_labels, pool
 from subnyq.io import Recording
 from subnyq.pipeline.feed import connect
 from subnyq.pipeline.gateway import Reconstruct
 from subnyq.pipeline.model import LevelName
+from subnyq.pipeline.tables import Names
 from subnyq.progress import Progress, no_progress
 from subnyq.results.model import Model, load
 
@@ -113,6 +115,42 @@ def score(
         trial.run(case, case.open())
         progress("Scoring", done / len(cases))
     return trial.scores(by_subject=True)
+
+
+def score_labels(
+    model: Model, cases: Sequence[Case], labels: Sequence[ArrayLike]
+) -> dict[str, Any]:
+    """Score another classifier by the model's rules: its windows, episodes and verdicts.
+
+    For each case, give one of `model.labels` a whole window, laid end to end from its start.
+    The scores are those of `score`, less cost and PRD, and are not split by subject.
+    """
+    if not cases or len(labels) != len(cases):
+        raise SubnyqError(
+            f"{len(labels)} lists of labels came with {len(cases)} cases; give one a case"
+        )
+    outcomes = [
+        judge_labels(model, case, _checked(model, case, own))
+        for case, own in zip(cases, labels, strict=True)
+    ]
+    return Trial(model, None, "none", outcomes).scores(by_subject=False)
+
+
+def _checked(model: Model, case: Case, labels: ArrayLike) -> Names:
+    """Refuse labels that stop early, or the time after them would silently go unscored."""
+    called, window_s = np.asarray(labels, object), model.recipe.signal.window_s
+    needed = max([1, *(int(span.end_s / window_s + 1e-6) for span in case.spans)])
+    if called.ndim != 1 or len(called) < needed:
+        raise SubnyqError(
+            f"subject {case.subject}: the labels have shape {called.shape}; "
+            f"give one for each {window_s:g} s window, {needed} or more"
+        )
+    if unknown := set(called) - set(model.labels):
+        raise SubnyqError(
+            f"subject {case.subject}: {min(map(str, unknown))} is no label of the model; "
+            f"use {', '.join(model.labels)}"
+        )
+    return called
 
 
 def _sweeps(model: Model) -> dict[str, dict[str, Trial]]:

@@ -17,9 +17,12 @@ def ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def prd(original: Floats, reconstructed: Floats) -> Floats:
-    """Return each row's percentage root-mean-square difference, its mean left out of the norm."""
-    swing = np.linalg.norm(original - original.mean(axis=1, keepdims=True), axis=1)
+def prd(original: Floats, reconstructed: Floats, *, remove_mean: bool = True) -> Floats:
+    """Return each row's percentage root-mean-square difference.
+
+    Many publications leave the mean in the norm, which flatters a signal that sits off zero.
+    """
+    swing = np.linalg.norm(original - remove_mean * original.mean(axis=1, keepdims=True), axis=1)
     error: Floats = 100 * np.linalg.norm(reconstructed - original, axis=1) / swing
     return error
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from subnyq.evaluation.metrics import (
 from subnyq.evaluation.named import NamedCounts, count_outputs, pool_outputs
 from subnyq.io import Recording, Span
 from subnyq.pipeline.feed import connect
-from subnyq.pipeline.tables import Windows
+from subnyq.pipeline.tables import Episodes, Names, Windows
 from subnyq.results.model import Model
 from subnyq.results.result import Result
 
@@ -31,10 +31,10 @@ from subnyq.results.result import Result
 @dataclass
 class Outcome:
     subject: str
-    cost: dict[str, float]
-    prd: Floats
     windows: Indices
     present: set[str]  # the model's labels that the recording has
+    cost: dict[str, float] = field(default_factory=dict)
+    prd: Floats = field(default_factory=lambda: np.empty(0, np.float32))
     record: Indices | None = None
     episodes: dict[str, dict[str, float]] = field(default_factory=dict)  # by flagged label
     named: NamedCounts = field(default_factory=dict)
@@ -43,44 +43,83 @@ class Outcome:
     unscored_records: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
+class _Alignment(NamedTuple):
+    """The truth, laid beside the windows that were called."""
+
+    spans: list[Span]  # with the model's spelling of each label
+    labels: tuple[str, ...]  # the model's, then the others that the recording has
+    rows: Indices  # each whole window's row among those called
+    truth: Indices  # and its place in `labels`
+
+
 def judge(model: Model, case: Case, recording: Recording, result: Result) -> Outcome:
-    labels, signal = model.labels, model.recipe.signal
-    spellings = {label.casefold(): label for label in labels}
-
-    def spelled(label: str) -> str:
-        return label if label in labels else spellings.get(label.casefold(), label)
-
-    spans = [replace(span, label=spelled(span.label)) for span in case.spans]
-    every_label = tuple(dict.fromkeys([*labels, *(span.label for span in spans)]))
-    starts_s, rows = _windows_end_to_end(result.windows, signal.window_s)
-    truth = Truth(spans, every_label).over(
-        starts_s, starts_s + signal.window_s, model.recipe.labels.cover
+    """Score a run's labels, and its cost, waveforms and named outputs too."""
+    spans, labels, rows, truth = alignment = _align(model, case, result.windows)
+    rebuilt = np.isin(truth, np.flatnonzero(model.flagged)) & result.windows.reconstructed[rows]
+    return replace(
+        _judge_calls(model, case, result.windows, result.episodes, alignment),
+        cost={key: result.summary[key] for key in ("duration_s", "measurements", "bytes")}
+        | result.totals,
+        prd=_distortion(model, recording, result, rebuilt),
+        named=count_outputs(result, recording, spans, labels, rows, truth),
     )
-    called = np.array([labels.index(label) for label in result.windows.label], int)[rows]
+
+
+def judge_labels(model: Model, case: Case, called: Names) -> Outcome:
+    """Score a label a window, as if a run of the model had given them."""
+    count = len(called)
+    edges_s = np.arange(count + 1, dtype=np.float64) * model.recipe.signal.window_s
+    windows = Windows(
+        edges_s[:-1],
+        edges_s[1:],
+        called,
+        confidence=np.ones(count, np.float32),
+        level=np.full(count, "", object),
+        measurements=np.zeros(count, np.int32),
+        reconstructed=np.zeros(count, bool),
+        coarse=np.zeros(count, bool),
+    )
+    episodes = Episodes.of(windows, model.recipe.labels.flagged)
+    return _judge_calls(model, case, windows, episodes, _align(model, case, windows))
+
+
+def _spelled(label: str, labels: Sequence[str]) -> str:
+    if label in labels:
+        return label
+    return {each.casefold(): each for each in labels}.get(label.casefold(), label)
+
+
+def _align(model: Model, case: Case, windows: Windows) -> _Alignment:
+    window_s = model.recipe.signal.window_s
+    spans = [replace(span, label=_spelled(span.label, model.labels)) for span in case.spans]
+    labels = tuple(dict.fromkeys([*model.labels, *(span.label for span in spans)]))
+    starts_s, rows = _windows_end_to_end(windows, window_s)
+    truth = Truth(spans, labels).over(starts_s, starts_s + window_s, model.recipe.labels.cover)
+    return _Alignment(spans, labels, rows, truth)
+
+
+def _judge_calls(
+    model: Model, case: Case, windows: Windows, episodes: Episodes, alignment: _Alignment
+) -> Outcome:
+    labels, flagged = model.labels, model.recipe.labels.flagged
+    spans, every_label, rows, truth = alignment
+    called = np.array([labels.index(label) for label in windows.label], int)[rows]
     scored, apart = (truth != NO_LABEL) & (truth < len(labels)), truth >= len(labels)
-    rebuilt = scored & model.flagged[np.where(scored, truth, 0)]
-    rebuilt &= result.windows.reconstructed[rows]
     outcome = Outcome(
         case.subject,
-        {key: result.summary[key] for key in ("duration_s", "measurements", "bytes")}
-        | result.totals,
-        _distortion(model, recording, result, rebuilt),
         confusion(truth[scored], called[scored], len(labels)),
         {span.label for span in spans} & set(labels),
-        episodes={
-            label: _match_episodes(label, spans, case.covered, result)
-            for label in model.recipe.labels.flagged
-        },
+        episodes={each: _match_episodes(each, spans, case.covered, episodes) for each in flagged},
     )
     if case.label and model.flagged.any():
-        if (label := spelled(case.label)) in labels:
-            pair = np.array([[labels.index(label)], [labels.index(result.verdict)]])
+        verdict = episodes.verdict(labels, flagged)
+        if (label := _spelled(case.label, labels)) in labels:
+            pair = np.array([[labels.index(label)], [labels.index(verdict)]])
             outcome.record = confusion(pair[0], pair[1], len(labels))
         else:
-            outcome.unscored_records[label, result.verdict] += 1
-    outcome.named = count_outputs(result, recording, spans, every_label, rows, truth)
+            outcome.unscored_records[label, verdict] += 1
     known = [span for span in spans if span.label in labels]
-    outcome.delays_s = noticing_delays(known, result.windows.end_s, result.windows.label)
+    outcome.delays_s = noticing_delays(known, windows.end_s, windows.label)
     outcome.unscored.update(
         (every_label[true], labels[call])
         for true, call in zip(truth[apart], called[apart], strict=True)
@@ -95,10 +134,9 @@ def _windows_end_to_end(windows: Windows, window_s: float) -> tuple[Doubles, Ind
 
 
 def _match_episodes(
-    label: str, spans: Sequence[Span], covered: Sequence[Span], result: Result
+    label: str, spans: Sequence[Span], covered: Sequence[Span], episodes: Episodes
 ) -> dict[str, float]:
-    episodes = result.episodes[result.episodes.label == label]
-    called = np.column_stack([episodes.start_s, episodes.end_s])
+    called = np.column_stack([episodes.start_s, episodes.end_s])[episodes.label == label]
     true = intervals(span for span in spans if span.label == label)
     if not covered:
         return count_episodes(true, called)
@@ -163,11 +201,11 @@ def pool(model: Model, outcomes: Sequence[Outcome]) -> dict[str, Any]:
             "median": float(np.median(distortion)),
             "mean": float(distortion.mean()),
         }
-    cost = {key: sum(each.cost[key] for each in outcomes) for key in outcomes[0].cost}
-    scores["cost"] = {
-        **{key: cost[key] for key in ("duration_s", "measurements", "bytes")},
-        **model.costs.rates(cost),
-        "measurements_per_s": ratio(cost["measurements"], cost["duration_s"]),
-        "bytes_per_s": ratio(cost["bytes"], cost["duration_s"]),
-    }
+    if cost := {key: sum(each.cost[key] for each in outcomes) for key in outcomes[0].cost}:
+        scores["cost"] = {
+            **{key: cost[key] for key in ("duration_s", "measurements", "bytes")},
+            **model.costs.rates(cost),
+            "measurements_per_s": ratio(cost["measurements"], cost["duration_s"]),
+            "bytes_per_s": ratio(cost["bytes"], cost["duration_s"]),
+        }
     return scores

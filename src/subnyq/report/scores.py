@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from subnyq.evaluation.cases import Case, Data, Truth, gather, open_all
+from subnyq.evaluation.cases import Case, Data, Truth, load_cases
 from subnyq.io import atomic_file
 from subnyq.io.modalities import ECG
 from subnyq.pipeline.feed import connect
@@ -101,7 +101,7 @@ def _examples(
     }
     ranked = sorted(prds, key=lambda name: prds[name])
     chosen = dict.fromkeys(ranked[:1] + ranked[len(ranked) // 2 :][:1] + ranked[-1:])
-    cases = gather(open_all(data), "test", model.recipe.labels.notes) if chosen else []
+    cases = load_cases(data, "test", model.recipe.labels.notes) if chosen else []
     examples = []
     for subject in chosen:
         strips = (

@@ -1,0 +1,1 @@
+"""The benchmarks. Run them from the checkout, as `python -m benchmarks.NAME`."""
