@@ -5,16 +5,11 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from benchmarks.timing import print_row
 
 import subnyq
-from subnyq.evaluation.cases import gather, open_all
-from subnyq.evaluation.evaluate import score
+from benchmarks.timing import print_row
+from subnyq.evaluation import load_cases, score
 from subnyq.io import Span
-from subnyq.progress import no_progress
-from subnyq.results.model import Model
-from subnyq.training import entropy
-from subnyq.training.train import Corpus
 
 POCKET = {"classifier.any_way_up": True, "classifier.tilt": 0.35, "classifier.updates": 3000}
 EVEN = {"sensor.bursts": [[21, 6, 6], [10, 12, 0], [10, 12, 12], [5, 25, 0]]}
@@ -42,7 +37,7 @@ def print_table(title, by_seed):
 
 
 def within(model, share):
-    """Name the dearest level within a share. The choice is training's, not the test side's."""
+    """Name the most expensive level within a share, so that the test side has no say."""
     return model.sensor.levels[np.flatnonzero(model.costs.shares <= share)[-1]].name
 
 
@@ -58,10 +53,13 @@ def fixed_curve(levels, column, cost):
 
 
 def with_papers_controller(model, seed):
-    recipe = model.recipe.changed({"controller.kind": "entropy"})
-    corpus = Corpus(recipe, load_cases("hapt", "train"), seed, no_progress)
-    learned = entropy.fit_controller(corpus.job("controller", model.weights, corpus.tracks))
-    return Model(recipe, model.classes, {**model.weights, **learned}, model.card)
+    """Each stage draws from a random stream of its own, so one seed gives the same network."""
+    papers = subnyq.train(
+        "imu-activity", "hapt", seed=seed, settings={"controller.kind": "entropy"}
+    )
+    networks = (each.weights["classifier"]["network.onnx"] for each in (model, papers))
+    assert np.array_equal(*networks), "the two controllers don't share one network"
+    return papers
 
 
 def shuffled(case, random):
@@ -71,7 +69,7 @@ def shuffled(case, random):
     parts = [samples[round(span.start_s * 50) : round(span.end_s * 50)] for span in order]
     edges = np.cumsum([0, *map(len, parts)]) / 50
     spans = tuple(map(Span, edges[:-1], edges[1:], [span.label for span in order]))
-    return replace(case, recording=like(case.open(), np.concatenate(parts)), spans=spans)
+    return replace(case, source=like(case.open(), np.concatenate(parts)), spans=spans)
 
 
 def like(recording, samples):
@@ -116,7 +114,7 @@ def turned(case, signs):
     """Any pattern of signs is a half turn, with or without a reversal of gravity."""
     factors = np.r_[signs, np.multiply(signs, np.prod(signs))]
     samples = case.open().samples(range(6), 50) * factors
-    return replace(case, recording=like(case.open(), samples))
+    return replace(case, source=like(case.open(), samples))
 
 
 def motionsense(seeds):

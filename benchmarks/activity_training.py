@@ -3,10 +3,9 @@
 import tempfile
 from pathlib import Path
 
+import subnyq
 from benchmarks.processes import measure_command
 from benchmarks.timing import at_each_thread_count, print_row
-
-import subnyq
 
 EPOCHS = ((1, 1), (2, 1), (5, 1), (10, 2))  # at the full rate, and over all ten rates
 

@@ -6,16 +6,13 @@ from dataclasses import replace
 import numpy as np
 import sleepecg
 from scipy.stats import trim_mean
-from benchmarks.timing import print_row
 
 import subnyq
-from subnyq.evaluation.cases import gather, open_all
-from subnyq.evaluation.evaluate import score
-from subnyq.pipeline.feed import connect
+from benchmarks.timing import print_row
+from subnyq.evaluation import load_cases, match_beats, score
 
 RATE_HZ = 256
 NOISE_DB = 6
-BEAT_TOLERANCE_S = 0.15  # ANSI/AAMI EC57
 
 
 def share(value):
@@ -51,7 +48,7 @@ def seconds(model):
 
 
 def lead(model, case):
-    return case.open().samples(connect(case.open(), model.recipe.signal)[0], RATE_HZ)[:, 0]
+    return case.samples(model.recipe)[:, 0]
 
 
 def with_noise(model, case, noise):
@@ -63,7 +60,7 @@ def with_noise(model, case, noise):
     noise_power = trim_mean(noise[: 300 * RATE_HZ].reshape(300, -1).std(axis=1), 0.05) ** 2
     gain = np.sqrt(signal_power / noise_power / 10 ** (NOISE_DB / 10))
     noisy = samples + gain * np.resize(noise - noise.mean(), len(samples))
-    return replace(case, recording=subnyq.Recording.from_array(noisy, rate_hz=RATE_HZ, unit="mV"))
+    return replace(case, source=subnyq.Recording.from_array(noisy, rate_hz=RATE_HZ, unit="mV"))
 
 
 def noise_stress(model, side="test"):
@@ -71,7 +68,7 @@ def noise_stress(model, side="test"):
     cases = load_cases("mitdb", side)
     for source in load_cases("nstdb", side):
         (span,) = source.spans
-        noise = source.recording.samples([0], RATE_HZ)[:, 0]
+        noise = source.open().samples([0], RATE_HZ)[:, 0]
         noise = noise[round(span.start_s * RATE_HZ) : round(span.end_s * RATE_HZ)]
         noisy = [with_noise(model, case, noise) for case in cases]
         scores = score(model, noisy, reconstruct="none")["windows"]
@@ -81,26 +78,21 @@ def noise_stress(model, side="test"):
         )
 
 
-def unmatched(times, others):
-    after = np.clip(np.searchsorted(others, times), 1, len(others) - 1)
-    distance = np.minimum(abs(others[after] - times), abs(others[after - 1] - times))
-    return (distance > BEAT_TOLERANCE_S).sum()
-
-
 def beats(model):
     print_row("Beats found in", "Lost", "Added", header=True)
     cases = load_cases("mitdb", "test")
     for level in (None, 128, 64, 32, 16):
         counts = np.zeros(3)
         for case in cases:
-            samples = lead(model, case)
+            samples, recording = lead(model, case), case.open()
             if level:
-                samples = model.run(case.open(), level=level, reconstruct="all").waveform()
+                samples = model.run(recording, level=level, reconstruct="all").waveform()
             whole = np.nan_to_num(samples[: len(samples) // RATE_HZ * RATE_HZ]).astype(float)
             found = sleepecg.detect_heartbeats(whole, RATE_HZ) / RATE_HZ
-            true = case.open().beats()
+            true = recording.beats()
             true = true[true < len(whole) / RATE_HZ]
-            counts += unmatched(true, found), unmatched(found, true), len(true)
+            matched = match_beats(true, found)
+            counts += len(true) - matched, len(found) - matched, len(true)
         name = f"Level {level}" if level else "The original"
         print_row(name, *(f"{100 * count / counts[2]:.2f}%" for count in counts[:2]))
 

@@ -22,8 +22,8 @@ LEAVES, RULE = 8, (91, 0.3)  # as `rival_af` tunes them
 EXCERPT_S = 300
 
 
-def push_by_seconds(model, samples, rate_hz):
-    monitor = model.monitor(rate_hz=rate_hz)
+def push_by_seconds(model, samples, rate_hz, **options):
+    monitor = model.monitor(rate_hz=rate_hz, **options)
     for start in range(0, len(samples), rate_hz):
         monitor.push(samples[start : start + rate_hz])
     monitor.finish()
@@ -49,14 +49,16 @@ def loop(model, folder, threads):
     def run(sources, **options):
         return lambda: [model.run(each, **options) for each in sources]
 
+    def push(**options):
+        return lambda: [push_by_seconds(model, lead, rate_hz, **options) for lead in leads]
+
     ways = {
         "sleepecg and intervals": rival,
         "Level 32 pinned, no waveforms": run(recordings, level=32, reconstruct="none"),
         "Closed loop, no waveforms": run(recordings, reconstruct="none"),
         "A stored stream to labels": run(streams, reconstruct="none"),
-        "push, a second at a time, with AF waveforms": lambda: [
-            push_by_seconds(model, lead, rate_hz) for lead in leads
-        ],
+        "push, a second at a time, no waveforms": push(reconstruct="none"),
+        "push, a second at a time, with AF waveforms": push(),
     }
     # The ways take turns, so that a busy spell falls on all of them.
     best = np.min([[seconds(way) for way in ways.values()] for _ in range(ROUNDS)], axis=0)

@@ -8,14 +8,15 @@ import argparse
 
 import numpy as np
 import torch
-from benchmarks.timing import print_row
 
+from benchmarks.timing import print_row
+from subnyq.evaluation import prd
 from subnyq.io import open_data
 from subnyq.methods.residual.decoder import EARLY_REACH, LATE_REACH
-from subnyq.pipeline.measurements import STEPS, quantise
-from subnyq.training.networks import descend, tensor
 from subnyq.methods.residual.network import ResidualNetwork
+from subnyq.pipeline.measurements import STEPS, quantise
 from subnyq.training.augment.time_warp import stretch
+from subnyq.training.networks import descend, tensor
 
 HELD_OUT = {"100", "101", "102", "107", "109", "111", "115", "117", "118", "119"}
 VALIDATION = {"105", "116", "122", "212", "220", "233"}
@@ -96,7 +97,7 @@ class Codec:
         inner = self.estimate(crops, len(crops)).numpy()[:, edge:-edge]
         rebuilt = inner.reshape(-1, self.window)[: len(windows)]
         rebuilt = rebuilt + (measurements - rebuilt @ self.matrix.T) @ np.linalg.pinv(self.matrix).T
-        return 100 * np.linalg.norm(rebuilt - windows) / np.linalg.norm(windows)
+        return prd(windows.reshape(1, -1), rebuilt.reshape(1, -1), remove_mean=False)[0]
 
 
 def main():

@@ -12,10 +12,10 @@ from functools import partial
 
 import numpy as np
 import spams
-from benchmarks.signals import ecg_windows, objectives
 from sklearn.decomposition import MiniBatchDictionaryLearning
-from benchmarks.timing import at_each_thread_count, print_row
 
+from benchmarks.signals import ecg_windows, objectives
+from benchmarks.timing import at_each_thread_count, print_row
 from subnyq.sparse import OnlineDictionaryLearning, lasso
 
 CASES = [(100, 0.1), (150, 0.005)]  # atoms, penalty

@@ -8,23 +8,17 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from benchmarks.timing import print_row
-from benchmarks.tscar_protocol import fit, random_split, run, subject_split
 
-from subnyq.evaluation.metrics import prd
-from subnyq.export.verilog import export_verilog
-from subnyq.hardware import Host, compile_model, run_reference
-from subnyq.hardware.reference import worst_cycles
-from subnyq.hardware.simulation import Bench
-from subnyq.hardware.stimuli import extreme_inputs
+from benchmarks.timing import print_row
+from benchmarks.tscar_protocol import fit, random_split, run, scores, subject_split
+from subnyq.export import to_verilog
+from subnyq.hardware import Bench, Host, compile_model, extreme_inputs, run_reference, worst_cycles
 
 STRESSED_WINDOWS = 1000
 
 
-def scores(host, outcome, windows, labels):
-    """Return the accuracy, and the mean PRD of the AF windows, as `tscar_protocol.run` does."""
-    errors = prd(windows, host.waveforms(outcome.coefficients))
-    return 100 * np.mean(outcome.labels == labels), errors[labels == 0].mean()
+def engine_scores(host, outcome, windows, labels):
+    return scores(windows, labels, outcome.labels, host.waveforms(outcome.coefficients))
 
 
 def mean_and_worst(cycles):
@@ -37,7 +31,9 @@ def measure(bench, model, windows, labels):
     host = Host(model, program.design, windows)
     outcome = run_reference(program, host.inputs)
     to_label, in_all = bench.compare(program, host.inputs, outcome).T
-    pairs = zip(run(model, windows, labels), scores(host, outcome, windows, labels), strict=True)
+    pairs = zip(
+        run(model, windows, labels), engine_scores(host, outcome, windows, labels), strict=True
+    )
     return (
         len(to_label),
         *(f"{exact:.2f} / {fixed:.2f}" for exact, fixed in pairs),
@@ -80,7 +76,7 @@ def main():
             train, test = split()
             model = fit(*train, seed=0)
             if bench is None:  # the second model goes into the first one's Verilog
-                export_verilog(model, folder)
+                to_verilog(model, folder)
                 bench = Bench(Path(folder))
             print_row(name, *measure(bench, model, *test))
         stress(bench, model, test[0])

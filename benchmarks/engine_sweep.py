@@ -6,10 +6,9 @@ their sweep is on training windows.
 
 import argparse
 
-from benchmarks.engine import scores
+from benchmarks.engine import engine_scores
 from benchmarks.timing import print_row
 from benchmarks.tscar_protocol import fit, random_split, run
-
 from subnyq.hardware import Host, compile_model, run_reference
 
 FRACTION_BITS = [6, 7, 8, 9, 10, 11, 12, 13, 15, 17]
@@ -27,7 +26,7 @@ def sweep(title, model, windows, labels, choices):
         outcome = run_reference(program, host.inputs)
         print_row(
             name,
-            *(f"{score:.2f}" for score in scores(host, outcome, windows, labels)),
+            *(f"{score:.2f}" for score in engine_scores(host, outcome, windows, labels)),
             f"{outcome.label_cycles.mean():,.0f}",
             f"{outcome.cycles[model.flagged[outcome.labels]].mean():,.0f}",
         )

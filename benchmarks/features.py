@@ -8,13 +8,11 @@ import os
 import tempfile
 from pathlib import Path
 
-import numpy as np
+import subnyq
+from benchmarks.af_speed import push_by_seconds
 from benchmarks.processes import measure_command
 from benchmarks.timing import print_row, seconds
-
-import subnyq
 from subnyq.io import write_wfdb
-from subnyq.report.recording import write_report
 
 LENGTHS_S = {"9 s": 9, "1 h": 3600, "10 h": 36_000}
 PATIENTS = 5
@@ -35,13 +33,6 @@ def write_inputs(folder, length_s):
     return record, folder / "manifest.csv"
 
 
-def push_by_seconds(model, samples):
-    monitor = model.monitor(rate_hz=360)
-    for second in np.split(samples, len(samples) // 360):
-        monitor.push(second)
-    monitor.finish()
-
-
 def features(model, folder, length_s):
     """Name each feature's call in Python, and its command line."""
     record, manifest = write_inputs(folder, length_s)
@@ -58,14 +49,15 @@ def features(model, folder, length_s):
             (*run, record, "-o", out / "a", "--no-report"),
         ),
         "run with report": (
-            lambda: model.run(recording, folder=out, writers=[write_report]),
+            # A new folder each time, or the finished result would be kept.
+            lambda: subnyq.run(model, record, tempfile.mkdtemp(dir=folder)),
             (*run, record, "-o", out / "b"),
         ),
         "run a stream": (
             lambda: model.run(stream, folder=out),
             (*run, stream, "-o", out / "c", "--no-report"),
         ),
-        "push, a second at a time": (lambda: push_by_seconds(model, samples), None),
+        "push, a second at a time": (lambda: push_by_seconds(model, samples, 360), None),
         "evaluate": (lambda: subnyq.evaluate(model, manifest), ("evaluate", "ecg-af", manifest)),
         "train tscar": (
             lambda: subnyq.train("tscar", manifest),

@@ -3,25 +3,25 @@
 import argparse
 
 import numpy as np
-from benchmarks.firmware_emulator import Built
-from benchmarks.timing import print_row
 
 import subnyq
-from subnyq.evaluation.cases import gather, open_all
-from subnyq.evaluation.evaluate import score
-from subnyq.export.vectors import activity_script, classifier_script, node_script
-from subnyq.pipeline.feed import connect
-from subnyq.pipeline.measurements import to_counts
+from benchmarks.firmware_emulator import (
+    Built,
+    activity_script,
+    classifier_script,
+    node_script,
+    to_counts,
+)
+from benchmarks.timing import print_row
+from subnyq.evaluation import load_cases, score
 
 NODE = "node_push", "node_receive", "node_finish"
 EMULATED_WINDOWS = 300
 """From the start of each recording in the emulator's sample."""
 
 
-def counts_of(model, recording):
-    signal = model.recipe.signal
-    channels, feed = connect(recording, signal)
-    return to_counts(feed.widen(recording.samples(channels, signal.rate_hz)), signal)
+def counts_of(model, case):
+    return to_counts(case.samples(model.recipe), model.recipe.signal)
 
 
 def linked(model, counts, block=32):
@@ -41,8 +41,8 @@ def parity(model, built, name, cases):
     integer, level = built.model, built.model.level_alone
     windows = differing = 0
     for case in cases:
-        counts = counts_of(model, case.open())
-        if model.sensor.nested:
+        counts = counts_of(model, case)
+        if model.sensor.refinable:
             alone = classifier_script(integer, counts[:, 0], model.controller(level).start)
             scripts = [linked(model, counts, block=2048), alone]
         else:
@@ -59,10 +59,10 @@ def parity(model, built, name, cases):
 
 def ecg_costs(model, built, cases):
     window = model.recipe.signal.window
-    sample = [counts_of(model, case.open())[: EMULATED_WINDOWS * window] for case in cases]
+    sample = [counts_of(model, case)[: EMULATED_WINDOWS * window] for case in cases]
     costs = [built.instructions(linked(model, counts), *NODE) / len(counts) for counts in sample]
     print_part(built, "node", np.average(costs, weights=list(map(len, sample))), "sample")
-    print_row("node, dearest recording", "", "", f"{max(costs):.1f} a sample")
+    print_row("node, most expensive recording", "", "", f"{max(costs):.1f} a sample")
     for block in (16, 1):
         cost = built.instructions(linked(model, sample[0], block), *NODE) / len(sample[0])
         print_row(f"node, first recording, blocks of {block}", "", "", f"{cost:.1f} a sample")
@@ -74,7 +74,7 @@ def ecg_costs(model, built, cases):
 
 def activity_costs(model, built, cases):
     window = model.recipe.signal.window
-    sample = [counts_of(model, case.open())[: EMULATED_WINDOWS * window] for case in cases]
+    sample = [counts_of(model, case)[: EMULATED_WINDOWS * window] for case in cases]
     script = np.concatenate([activity_script(built.model, counts) for counts in sample])
     total = built.instructions(script, "node_push", "node_next_read")
     print_part(built, "node", total / sum(len(counts) // window for counts in sample), "window")
@@ -112,7 +112,7 @@ def main():
         cases = cases[:: -(-len(cases) // options.emulated)]
         print(f"\nOn the emulator, with identical bits: {len(cases)} recordings\n")
         print_row("Part", "Flash, bytes", "RAM, bytes", "Instructions", header=True)
-        (ecg_costs if model.sensor.nested else activity_costs)(model, built, cases)
+        (ecg_costs if model.sensor.refinable else activity_costs)(model, built, cases)
     raise SystemExit(not identical)
 
 

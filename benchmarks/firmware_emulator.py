@@ -1,4 +1,7 @@
-"""Counts instructions on the emulated Cortex-M4, for the firmware benchmarks."""
+"""Counts instructions on the emulated Cortex-M4, for the firmware benchmarks.
+
+It replays the exporter's own self-test scripts, so it alone of those benchmarks imports internals.
+"""
 
 import ctypes
 import subprocess
@@ -8,6 +11,20 @@ from tempfile import TemporaryDirectory
 from subnyq.export import toolchain
 from subnyq.export.c import Library
 from subnyq.export.rendering import TEMPLATES
+from subnyq.integer.scripts import node_script
+from subnyq.methods.motion.c import activity_script
+from subnyq.methods.rhythm.c import classifier_script
+from subnyq.pipeline.measurements import to_counts
+
+__all__ = [
+    "Built",
+    "activity_script",
+    "classifier_script",
+    "count_instructions",
+    "node_script",
+    "to_counts",
+    "toolchain",
+]
 
 # With -icount, every instruction takes 2^6 ns of the board's time, which its 25 MHz timer counts.
 COUNTING = ("-icount", "shift=6")

@@ -11,17 +11,14 @@ from tempfile import TemporaryDirectory
 import emlearn
 import numpy as np
 import onnx
-from benchmarks.firmware_emulator import Built, count_instructions
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, quantize_static
 from sklearn.ensemble import RandomForestClassifier
-from benchmarks.timing import print_row
+from sklearn.metrics import accuracy_score
 
 import subnyq
-from subnyq.evaluation.cases import NO_LABEL, Timeline, gather, open_all
-from subnyq.evaluation.evaluate import score
-from subnyq.export import toolchain
-from subnyq.export.vectors import activity_script
-from subnyq.pipeline.feed import connect
+from benchmarks.firmware_emulator import Built, activity_script, count_instructions, toolchain
+from benchmarks.timing import print_row
+from subnyq.evaluation import NO_LABEL, Truth, load_cases, score
 
 FPU = "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"
 FORESTS = (10, 8), (20, 10), (100, None)  # trees and depth
@@ -108,10 +105,10 @@ def described_windows(model, cases, hop):
     """Return the usual statistics of each labelled window at the full rate, and its label."""
     signal, features, labels = model.recipe.signal, [], []
     for case in cases:
-        samples = case.open().samples(connect(case.open(), signal)[0], signal.rate_hz)
+        samples = case.samples(model.recipe)
         starts = np.arange(0, len(samples) - signal.window + 1, hop)
         starts_s = starts / signal.rate_hz
-        own = Timeline(case.spans, model.classes).over(starts_s, starts_s + signal.window_s, 1)
+        own = Truth(case.spans, model.classes).over(starts_s, starts_s + signal.window_s, 1)
         windows = samples[starts[own != NO_LABEL, None] + np.arange(signal.window)]
         norms = np.linalg.norm(windows.reshape(*windows.shape[:2], -1, 3), axis=3)
         windows = np.concatenate([windows, norms], axis=2)
@@ -142,7 +139,7 @@ def forests(model, data, folder):
     for trees, depth in FORESTS:
         forest = RandomForestClassifier(trees, max_depth=depth, random_state=0).fit(*training)
         converted = emlearn.convert(forest, method="inline")
-        accuracy = (converted.predict(features) == labels).mean()
+        accuracy = accuracy_score(labels, converted.predict(features))
         (folder / "forest.c").write_text(converted.save(name="forest"))
         only_predict = "-ffunction-sections", "-Wl,--gc-sections,-e,forest_predict"
         size = flash(folder, "-Os", *only_predict, "-I", emlearn.includedir, "forest.c")

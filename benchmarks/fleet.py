@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import wfdb
+
 from benchmarks.processes import measure_command
 from benchmarks.timing import THREAD_VARIABLES, print_row
-
 from subnyq.io import open_data
 
 RECORDS = 1000

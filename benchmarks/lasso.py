@@ -13,11 +13,11 @@ import numpy as np
 import spams
 import torch
 from scipy.sparse import issparse
-from benchmarks.signals import ecg_windows, motion_windows, normalised, objectives
 from sklearn.decomposition import sparse_encode
 from sklearn.linear_model import Lasso
-from benchmarks.timing import at_each_thread_count, print_row, seconds
 
+from benchmarks.signals import ecg_windows, motion_windows, normalised, objectives
+from benchmarks.timing import at_each_thread_count, print_row, seconds
 from subnyq.sparse import OnlineDictionaryLearning, lasso
 
 SAMPLE = 128  # rows on which the peers' settings are chosen

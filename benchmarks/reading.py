@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from benchmarks.processes import measure_command
 from pyarrow import csv
 
 import subnyq
+from benchmarks.processes import measure_command
 from subnyq.io import Channel, WaveformWriter, read
 
 HOUR_S = 3600

@@ -6,15 +6,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from benchmarks.rival_timing import timed
-from benchmarks.timing import print_row
+from sklearn.metrics import accuracy_score
 
 import subnyq
-from subnyq.evaluation.cases import gather, open_all
-from subnyq.evaluation.evaluate import score
-from subnyq.evaluation.splits import hold_out
-from subnyq.pipeline.device import Duty
-from subnyq.training.tracks import labelled_windows, load_tracks
+from benchmarks.rival_timing import timed
+from benchmarks.signals import track_of
+from benchmarks.timing import print_row
+from subnyq.evaluation import hold_out, load_cases, score
+from subnyq.training import labelled_windows
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = HERE.parent / ".venv-minirocket"
@@ -47,7 +46,7 @@ def windows_of(model, cases):
     """Return the scored windows (count, channels, samples), their labels and their subjects."""
     parts = []
     for case in cases:
-        tracks = load_tracks(case, model.recipe, model.classes)
+        tracks = [track_of(case, model.recipe, model.classes)]
         windows, labels = labelled_windows(tracks, model.recipe)
         parts.append((windows.swapaxes(1, 2), labels, [case.subject] * len(labels)))
     return map(np.concatenate, zip(*parts, strict=True))
@@ -62,7 +61,7 @@ def print_ours(model, cases):
     variants = {
         "give_up=1": (model.changed({"give_up": 1}), None),
         "budget_share=0.05": (model.changed({"budget_share": 0.05}), None),
-        "its dearest level": (model, model.sensor.levels[-1].name),
+        "its most expensive level": (model, model.sensor.levels[-1].name),
     }
     for name, (variant, level) in variants.items():
         score(variant, cases[:1], level=level)  # loads the network and the compiled loops
@@ -78,7 +77,7 @@ def print_ours(model, cases):
 
 
 def print_minirocket(python, model, train_cases, test_cases):
-    signal = model.recipe.signal
+    signal, always_on = model.recipe.signal, model.sensor.duty(None)
     train, labels, subjects = windows_of(model, train_cases)
     test, truth, _ = windows_of(model, test_cases)
     share = model.recipe.training.validation
@@ -91,10 +90,10 @@ def print_minirocket(python, model, train_cases, test_cases):
             python, train=train[kept], labels=labels, held=held, test=test[kept]
         )
         rate_hz, gyroscope = signal.rate_hz / stride, channels > 3
-        duty = Duty(rate_hz, signal.window_s, signal.window_s * gyroscope, restarts=False)
+        duty = always_on._replace(rate_hz=rate_hz, gyroscope_s=signal.window_s * gyroscope)
         print_scores(
             f"MiniRocket, {rate_hz:g} Hz, {'both sensors' if gyroscope else 'accelerometer'}",
-            np.mean(called == truth),
+            accuracy_score(truth, called),
             test[kept].size / test.size,
             model.recipe.device.sensor_microwatts(duty, signal.window_s),
             seconds / len(test),

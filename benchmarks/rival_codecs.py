@@ -11,6 +11,8 @@ import pywt
 import soundfile
 from scipy.signal import resample_poly
 
+FRAME_OVERHEAD = 16  # bytes; the rivals send in our frames, and pay for them as we do
+
 WAVELET_LEVELS = 6
 NOMINAL_RATE_HZ = 8000  # FLAC only records it
 

@@ -5,16 +5,14 @@ moves, until its PRD equals ours.
 """
 
 import numpy as np
-from benchmarks.af_accuracy import RATE_HZ, lead
-from benchmarks.rival_codecs import FLACS, WAVELETS, Flac
-from benchmarks.rival_timing import timed
 from scipy.optimize import brentq
-from benchmarks.timing import print_row
 
 import subnyq
-from subnyq.evaluation.cases import gather, open_all
-from subnyq.evaluation.metrics import prd
-from subnyq.link.frames import OVERHEAD
+from benchmarks.af_accuracy import RATE_HZ, lead
+from benchmarks.rival_codecs import FLACS, FRAME_OVERHEAD, WAVELETS, Flac
+from benchmarks.rival_timing import timed
+from benchmarks.timing import print_row
+from subnyq.evaluation import load_cases, prd
 
 MODEL = subnyq.load("ecg-af")
 EXCERPT_S = {"train": 60, "test": 300}
@@ -35,7 +33,7 @@ def median_prd(signals, restored):
 
 def framed(size):
     """Add the framing of the fullest frames."""
-    return size + OVERHEAD * -(-size // (MODEL.recipe.link.frame_bytes - OVERHEAD))
+    return size + FRAME_OVERHEAD * -(-size // (MODEL.recipe.link.frame_bytes - FRAME_OVERHEAD))
 
 
 def matching_steps(codec, signals, target):

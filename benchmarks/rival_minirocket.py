@@ -10,6 +10,7 @@ from itertools import product
 import numpy as np
 from aeon.transformations.collection.convolution_based import MiniRocket
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import accuracy_score
 from sklearn.preprocessing import StandardScaler
 
 PENALTIES = 1e1, 1e2, 1e3, 1e4, 1e5
@@ -28,7 +29,7 @@ def tune(products, means, labels, held):
         _, mean_weight = setting
         ridge = fit_ridge(products[~held][:, ~held], means[~held], labels[~held], *setting)
         kernel = products[held][:, ~held] + mean_weight**2 * means[held] @ means[~held].T
-        return np.mean(ridge.predict(kernel).argmax(axis=1) == labels[held])
+        return accuracy_score(labels[held], ridge.predict(kernel).argmax(axis=1))
 
     return max(product(PENALTIES, MEAN_WEIGHTS), key=accuracy)
 

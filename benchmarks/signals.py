@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from subnyq.evaluation import Truth
 from subnyq.io import choose_lead, open_data
+from subnyq.training import Track
 
 
 def normalised(rows: np.ndarray) -> np.ndarray:
@@ -30,6 +32,10 @@ def motion_windows(count: int) -> np.ndarray:
     samples = np.concatenate([np.loadtxt(path) for path in paths]).T.ravel()
     windows = samples[: len(samples) // 128 * 128].reshape(-1, 128)
     return normalised(np.random.default_rng(0).permutation(windows)[:count])
+
+
+def track_of(case, recipe, classes) -> Track:
+    return Track(case.samples(recipe), Truth(case.spans, classes), case.data)
 
 
 def objectives(

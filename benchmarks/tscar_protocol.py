@@ -7,33 +7,30 @@ import argparse
 from functools import cache
 
 import numpy as np
-from benchmarks.timing import print_row
+from sklearn.metrics import accuracy_score
 
 import subnyq
-from subnyq.evaluation.cases import Timeline, gather, open_all
-from subnyq.evaluation.metrics import prd
+from benchmarks.signals import track_of
+from benchmarks.timing import print_row
+from subnyq.evaluation import Truth, load_cases, prd
 from subnyq.io import Span
-from subnyq.progress import no_progress
-from subnyq.results.model import Card, Model
-from subnyq.pipeline.model import Pipeline
-from subnyq.pipeline.recipe import read_recipe
-from subnyq.training.job import Job
-from subnyq.training.tracks import Track, labelled_windows, load_tracks
-from subnyq.training.train import find_trainers
+from subnyq.training import Job, Track, labelled_windows
 
-RECIPE = read_recipe("tscar")
+RECIPE = subnyq.read_recipe("tscar")
 CLASSES = ("AF", "non-AF")
 PER_CLASS = 3500
 TRAINING = 5000
 
 
+def windows_in(cases):
+    """Return the labelled windows (count, 512) and their labels."""
+    windows, labels = labelled_windows([track_of(case, RECIPE, CLASSES) for case in cases], RECIPE)
+    return windows[..., 0], labels
+
+
 @cache
 def windows_of(side):
-    """Return one side's windows (count, 512) and their labels."""
-    cases = load_cases("mitdb", side)
-    tracks = [track for case in cases for track in load_tracks(case, RECIPE, CLASSES)]
-    windows, labels = labelled_windows(tracks, RECIPE)
-    return windows[..., 0], labels
+    return windows_in(load_cases("mitdb", side))
 
 
 def balanced(windows, labels, per_class, random):
@@ -59,25 +56,30 @@ def subject_split():
 
 
 def fit(windows, labels, seed, settings=None):
-    """Train on these windows alone. The seed draws the sensing matrix."""
+    """Train on all these windows, where `subnyq.train` would hold subjects out.
+
+    The seed draws the sensing matrix.
+    """
     recipe = RECIPE.changed(settings or {})
     spans = [Span(index, index + 1, CLASSES[label]) for index, label in enumerate(labels)]
-    tracks = [Track(windows.reshape(-1, 1), Timeline(spans, CLASSES), "mitdb")]
+    track = Track(windows.reshape(-1, 1), Truth(spans, CLASSES), "mitdb")
     random, weights = np.random.default_rng(seed), {}
-    for trainer in find_trainers(recipe).values():
-        pipeline = Pipeline(recipe, CLASSES, weights)
-        weights |= trainer(Job(pipeline, tracks, [], [], random, no_progress))
-    return Model(recipe, CLASSES, weights, Card())
+    for stage in (recipe.sensor, recipe.classifier, recipe.decoder):
+        so_far = subnyq.Model(recipe, CLASSES, weights)
+        weights |= stage.fit(Job(so_far, [track], track.samples, [], [], random, lambda *_: None))
+    return subnyq.Model(recipe, CLASSES, weights)
+
+
+def scores(windows, labels, called, waveforms):
+    """Return the accuracy, and the mean PRD of the AF windows."""
+    return 100 * accuracy_score(labels, called), prd(windows, waveforms)[labels == 0].mean()
 
 
 def run(model, windows, labels):
-    """Return the accuracy, and the mean PRD of the AF windows."""
     source = subnyq.Recording.from_array(windows.ravel(), rate_hz=512, unit="mV")
     result = model.run(source, reconstruct="all")
-    accuracy = np.mean(result.windows.label == np.array(CLASSES)[labels])
-    return 100 * accuracy, prd(windows, result.waveform().reshape(windows.shape))[
-        labels == 0
-    ].mean()
+    called = [model.labels.index(label) for label in result.windows.label]
+    return scores(windows, labels, called, result.waveform().reshape(windows.shape))
 
 
 def spread(values):

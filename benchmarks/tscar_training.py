@@ -6,9 +6,10 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from sklearn.decomposition import MiniBatchDictionaryLearning
+
 from benchmarks.processes import measure_command
 from benchmarks.signals import normalised
-from sklearn.decomposition import MiniBatchDictionaryLearning
 from benchmarks.timing import at_each_thread_count, print_row
 from benchmarks.tscar_protocol import PER_CLASS, RECIPE, balanced, windows_of
 

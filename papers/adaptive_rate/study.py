@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import entropy
 
 import subnyq
-from subnyq.evaluation.cases import NO_LABEL, gather
+from benchmarks.signals import track_of
+from subnyq.evaluation import NO_LABEL, load_cases
 from subnyq.io import open_data
-from subnyq.methods.entropy.controller import normalised_entropy
-from subnyq.training.tracks import load_tracks, tile
+from subnyq.training import tile
 
 FEW_PEOPLE = {"train": 4, "test": 1}
 
@@ -46,8 +47,8 @@ class Study:
 
     def entropies(self, *, right):
         """Return the mean entropy of the right, or the wrong, predictions at each level."""
-        entropy = normalised_entropy(self.probabilities)
-        return np.mean(entropy, axis=1, where=self.right == right)
+        normalised = entropy(self.probabilities, base=len(self.classes), axis=2)
+        return np.mean(normalised, axis=1, where=self.right == right)
 
 
 def study(recipe, data, settings, *, few_people):
@@ -77,8 +78,8 @@ def _point(scores):
 def _decide(model, data):
     """Classify whole recordings at every level, since a run keeps only the top probability."""
     truth, probabilities = [], []
-    for case in gather([data], "test"):
-        (track,) = load_tracks(case, model.recipe, model.classes)
+    for case in load_cases(data, "test"):
+        track = track_of(case, model.recipe, model.classes)
         windows, labels = tile(track, model.recipe)
         by_level = [
             model.classifier.classify(model.sensor.measure(windows, level)).probabilities

@@ -9,7 +9,7 @@ from torch import nn
 
 from papers.tscar.data import CLASSES, SHIFT
 from papers.tscar.methods import Step
-from subnyq.sparse.learning import batches
+from subnyq.sparse import batches
 
 CONVOLUTIONS = (16, 9, 2), (32, 7, 4), (32, 7, 2), (32, 9, 2)  # channels, size, stride
 SETTINGS = [{"learning_rate": 0.01}, {"learning_rate": 0.003}]

@@ -3,7 +3,6 @@
 from functools import cached_property, partial
 
 from benchmarks import tscar_protocol as protocol
-
 from papers.tscar import cnn, residual, svm
 from papers.tscar.data import RECIPE, Sensed, Split, thinned
 from papers.tscar.methods import Method, dictionary_classifier, dictionary_decoder

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.metrics import accuracy_score
+
 from benchmarks import tscar_protocol as protocol
 from benchmarks.tscar_protocol import CLASSES, RECIPE
-
-from subnyq.evaluation.cases import gather, open_all
-from subnyq.evaluation.metrics import prd
-from subnyq.evaluation.splits import hold_out
-from subnyq.training.tracks import labelled_windows, load_tracks
+from subnyq.evaluation import hold_out, load_cases, prd
 
 AF = CLASSES.index("AF")
 SHIFT = 80  # samples; the rivals slide their training windows as far as the recipe does
@@ -25,11 +23,11 @@ class Sensed:
         self.measurements = sensor.measure(windows[..., None], 0)
         self.rows, offsets, scales = sensor.normalise(self.measurements)
         self.signals = (windows - offsets[:, None]) / scales[:, None]
-        self.scales = scales
+        self.offsets, self.scales = offsets, scales
         self.af = labels == AF
 
     def accuracy(self, called):
-        return 100 * np.mean(called == self.labels)
+        return 100 * accuracy_score(self.labels, called)
 
     def prd(self, estimates):
         """Return the mean PRD of the AF windows, given estimates of their `signals`."""
@@ -37,8 +35,8 @@ class Sensed:
 
     def prd_with_offset(self, estimates):
         """The same by the paper's formula, which flatters a recording that sits off zero."""
-        errors = self.scales[self.af] * np.linalg.norm(self.signals[self.af] - estimates, axis=1)
-        return float(100 * np.mean(errors / np.linalg.norm(self.windows[self.af], axis=1)))
+        restored = estimates * self.scales[self.af, None] + self.offsets[self.af, None]
+        return float(prd(self.windows[self.af], restored, remove_mean=False).mean())
 
 
 class Sides(NamedTuple):
@@ -77,9 +75,7 @@ def by_subject():
     held = hold_out(cases, CLASSES, RECIPE.training.validation, random)
 
     def balanced(chosen):
-        tracks = [track for case in chosen for track in load_tracks(case, RECIPE, CLASSES)]
-        windows, labels = labelled_windows(tracks, RECIPE)
-        return protocol.balanced(windows[..., 0], labels, protocol.PER_CLASS, random)
+        return protocol.balanced(*protocol.windows_in(chosen), protocol.PER_CLASS, random)
 
     return Sides(
         *protocol.subject_split(),

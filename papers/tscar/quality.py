@@ -7,9 +7,7 @@ from papers.tscar import published
 from papers.tscar.contest import AS_PUBLISHED, RESIDUAL_LEARNERS, scores, two_stages
 from papers.tscar.data import Sensed
 from papers.tscar.methods import dictionary_decoder
-from subnyq.evaluation.cases import gather, open_all
-from subnyq.evaluation.evaluate import score
-from subnyq.results.model import Card, Model
+from subnyq.evaluation import load_cases, score
 
 AT_RANDOM, BY_SUBJECT = "at random", "by subject"
 STEPS = 0, 5, 10, 15, 20, 25, 30, 40, 50, 60, 80, 100
@@ -83,7 +81,7 @@ def over_matrices(contest):
         signs = model.weights["sensor"]["signs"].copy()
         signs[1:] = np.random.default_rng(seed).choice([-1, 1], signs[1:].shape)  # row 0 sums
         weights = {**model.weights, "sensor": {"signs": signs}}
-        redrawn = Model(model.recipe, model.classes, weights, Card())
+        redrawn = subnyq.Model(model.recipe, model.classes, weights)
         test = Sensed(redrawn.sensor, *contest.sides.test)
         cold = dictionary_decoder(redrawn, published.COLD_STEPS, warm=False)
         method = two_stages(redrawn)

@@ -10,8 +10,7 @@ import numpy as np
 
 from papers.tscar.data import CLASSES, SHIFT
 from papers.tscar.methods import Method, Step, fista_multiplications
-from subnyq.sparse import Fista, OnlineDictionaryLearning, fista
-from subnyq.sparse.learning import Adam, batches, row_norms
+from subnyq.sparse import Adam, Fista, OnlineDictionaryLearning, batches, fista
 
 SETTINGS = [
     {"penalty": penalty, "strength": strength}
@@ -92,7 +91,7 @@ def _learn(data, owners, penalty, effort, gradient):
     for rows, signals in batches(data.signals, count, len(CLASSES) * BATCH, SHIFT, random, None):
         by_class = (signals[data.labels[rows] == label] for label in range(len(CLASSES)))
         optimiser.descend(sum(gradient(dictionary, *each) for each in enumerate(by_class)))
-        dictionary /= np.maximum(row_norms(dictionary), 1)
+        dictionary /= np.maximum(np.linalg.norm(dictionary, axis=1, keepdims=True), 1)
     return dictionary
 
 

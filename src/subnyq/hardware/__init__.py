@@ -3,6 +3,20 @@
 from subnyq.hardware.design import Design
 from subnyq.hardware.host import Host
 from subnyq.hardware.program import Program, compile_model
-from subnyq.hardware.reference import EngineOutput, run_reference
+from subnyq.hardware.reference import EngineOutput, run_reference, worst_cycles
+from subnyq.hardware.simulation import Bench
+from subnyq.hardware.stimuli import extreme_inputs
+from subnyq.hardware.synthesis import synthesise
 
-__all__ = ["Design", "EngineOutput", "Host", "Program", "compile_model", "run_reference"]
+__all__ = [
+    "Bench",
+    "Design",
+    "EngineOutput",
+    "Host",
+    "Program",
+    "compile_model",
+    "extreme_inputs",
+    "run_reference",
+    "synthesise",
+    "worst_cycles",
+]

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from subnyq.sparse.learning import Adam, batches
 from subnyq.sparse.proximal import Fista, fista
 from subnyq.sparse.routing import lasso
 from subnyq.sparse.transform import sparse_transform
@@ -13,9 +14,11 @@ if TYPE_CHECKING:
     from subnyq.sparse.task_driven import TaskDrivenDictionaryLearning
 
 __all__ = [
+    "Adam",
     "Fista",
     "OnlineDictionaryLearning",
     "TaskDrivenDictionaryLearning",
+    "batches",
     "fista",
     "lasso",
     "sparse_transform",
