@@ -100,8 +100,14 @@ def compare(data, trees, rule):
     ):
         ours(leads[:1], **options)  # loads the networks and the compiled loops
         results, seconds = timed(ours, leads, **options)
-        scores = score_labels(MODEL, cases, [each.windows.label for each in results])
-        print_scores(name, scores, seconds, sum(each.summary["bytes"] for each in results))
+        pairs = zip(results, records, strict=True)
+        calls = [result.windows.label[: record.seconds] for result, record in pairs]
+        print_scores(
+            name,
+            score_labels(MODEL, cases, calls),
+            seconds,
+            sum(each.summary["bytes"] for each in results),
+        )
     _, seconds = timed(lambda: [find_beats(each, RATE_HZ) for each in leads])
     print(f"\nFinding the beats alone takes {3.6e6 * seconds / duration_s:.0f} CPU ms an hour.")
 

@@ -18,6 +18,7 @@ def parse_options(description: str, name: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(f"python -m papers.{name}", description=description)
     parser.add_argument("-o", "--output", type=Path, default=Path("out", name))
     parser.add_argument("--quick", action="store_true", help="little data and little training")
+    parser.add_argument("--seed", type=int, default=0, help="for training; the test side stays")
     return parser.parse_args()
 
 

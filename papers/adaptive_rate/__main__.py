@@ -13,9 +13,10 @@ def main():
     options = parse_options(__doc__, "adaptive_rate")
     output = Output(options.output)
     papers_settings, our_settings = QUICK if options.quick else FULL
+    shared = {"seed": options.seed, "few_people": options.quick}
     # HAPT is the raw recordings that UCI HAR's windows were cut from, with the same test people.
-    papers = study("adaptive-cnn", "uci_har", papers_settings, few_people=options.quick)
-    ours = study("imu-activity", "hapt", our_settings, few_people=options.quick)
+    papers = study("adaptive-cnn", "uci_har", papers_settings, **shared)
+    ours = study("imu-activity", "hapt", our_settings, **shared)
     for each in (papers, ours):
         output.table(f"{each.name}: least level that is right, % of windows", tables.least(each))
         output.table(f"{each.name}: entropy", tables.entropy(each))

@@ -51,9 +51,9 @@ class Study:
         return np.mean(normalised, axis=1, where=self.right == right)
 
 
-def study(recipe, data, settings, *, few_people):
+def study(recipe, data, settings, *, seed, few_people):
     data = _few_people(open_data(data)) if few_people else open_data(data)
-    model = subnyq.train(recipe, data, settings=settings)
+    model = subnyq.train(recipe, data, seed=seed, settings=settings)
     scores = subnyq.evaluate(model, data, sweep=True)
     fixed, adaptive = (
         {name: _point(own) for name, own in scores[kind].items()}

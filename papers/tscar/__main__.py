@@ -9,6 +9,7 @@ from papers.tscar.effort import FULL, QUICK
 def main():
     options = parse_options(__doc__, "tscar")
     output, effort = Output(options.output), QUICK if options.quick else FULL
+    effort = effort._replace(seed=options.seed)
     contests = {
         quality.AT_RANDOM: Contest(data.at_random(), effort),
         quality.BY_SUBJECT: Contest(data.by_subject(), effort),

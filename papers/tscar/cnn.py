@@ -30,7 +30,7 @@ def build(samples):
 
 
 def fit(data, setting, effort):
-    torch.manual_seed(0)
+    torch.manual_seed(effort.seed)
     network, multiplications = build(data.matrix.shape[1])
 
     def logits(rows):
@@ -39,7 +39,8 @@ def fit(data, setting, effort):
     count = effort.batches(BATCHES)
     optimiser = torch.optim.AdamW(network.parameters(), setting["learning_rate"])
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, count)
-    for rows, signals in batches(data.signals, count, BATCH, SHIFT, np.random.RandomState(0), None):
+    random = np.random.RandomState(effort.seed)
+    for rows, signals in batches(data.signals, count, BATCH, SHIFT, random, None):
         labels = torch.from_numpy(data.labels[rows])
         optimiser.zero_grad()
         nn.functional.cross_entropy(logits(signals @ data.matrix.T), labels).backward()

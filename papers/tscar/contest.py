@@ -29,7 +29,7 @@ class Contest:
             "classifier.updates": self.effort.batches(RECIPE.classifier.updates),
             "decoder.tuning_updates": self.effort.batches(RECIPE.decoder.tuning_updates),
         }
-        return protocol.fit(*self.sides.train, 0, shortened | settings)
+        return protocol.fit(*self.sides.train, self.effort.seed, shortened | settings)
 
     @cached_property
     def recipe(self):

@@ -9,6 +9,7 @@ class Effort(NamedTuple):
     choices: int | None  # how many of each rival's settings to try
     atoms: tuple[int, ...]
     matrices: int
+    seed: int = 0  # of the sensing matrix and of every learner
 
     def batches(self, full):
         return max(1, round(self.training * full))

@@ -79,7 +79,7 @@ def fit_lrsdl(data, setting, atoms, effort):
 
 def _learn(data, owners, penalty, effort, gradient):
     """Start each owner's atoms from its own signals, then descend with norms held to 1."""
-    count, random = effort.batches(BATCHES), np.random.RandomState(0)
+    count, random = effort.batches(BATCHES), np.random.RandomState(effort.seed)
     dictionary = np.empty((len(owners), data.signals.shape[1]), np.float32)
     for owner in np.unique(owners):
         signals = data.signals if owner == SHARED else data.signals[data.labels == owner]
