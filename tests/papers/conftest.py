@@ -1,4 +1,4 @@
-"""Runs a paper's quick mode as a user does."""
+"""Runs a paper's quick mode as a user does. The tests must pass at any SUBNYQ_PAPERS_SEED."""
 
 import json
 import os
@@ -19,6 +19,7 @@ def quick_run(real_data, tmp_path_factory):
     def run(paper):
         folder = tmp_path_factory.mktemp(paper)
         command = [sys.executable, "-m", f"papers.{paper}", "--quick", "-o", folder]
+        command += ["--seed", os.environ.get("SUBNYQ_PAPERS_SEED", "0")]
         one_thread = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
         done = subprocess.run(command, cwd=ROOT, env=one_thread, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
