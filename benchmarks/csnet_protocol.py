@@ -16,7 +16,7 @@ from subnyq.methods.residual.decoder import EARLY_REACH, LATE_REACH
 from subnyq.methods.residual.network import ResidualNetwork
 from subnyq.pipeline.measurements import STEPS, quantise
 from subnyq.training.augment.time_warp import stretch
-from subnyq.training.networks import descend, tensor
+from subnyq.training.networks import tensor, train_network
 
 HELD_OUT = {"100", "101", "102", "107", "109", "111", "115", "117", "118", "119"}
 VALIDATION = {"105", "116", "122", "212", "220", "233"}
@@ -114,7 +114,7 @@ def main():
     for name in options.sensors:
         torch.manual_seed(0)
         codec = Codec(*SENSORS[name], training, np.random.default_rng(0))
-        descend(
+        train_network(
             codec.network,
             codec.loss,
             updates=options.updates,
