@@ -49,10 +49,11 @@ def test_ec57_leaves_neither_flutter_nor_unlabelled_time_out(ecg_af, tmp_path):
 
 
 def test_records_without_rhythms_and_unknown_labels_are_reported_apart(ecg_af, tmp_path, capsys):
-    listed = (TRUE, ""), (annotated(beats=[1, 2]), ""), (TRUE, "paced")
+    listed = (TRUE, ""), (annotated(beats=[1, 2]), ""), (TRUE, "paced"), (TRUE, "noise")
     scores = subnyq.evaluate(ecg_af, manifest(tmp_path, *listed))
     assert (scores["windows"]["count"], scores["recordings_without_labels"]) == (300, ["r1"])
     assert scores["unscored_records"] == {"paced": {"AF": 1}}
+    assert (scores["episodes"]["called"], scores["recordings_of_noise"]) == (1, ["r3"])
     show_scores(scores)
     assert "no label paced" in capsys.readouterr().out
     with pytest.raises(SubnyqError, match="knows none of its labels; use some of AF, non-AF"):

@@ -65,9 +65,9 @@ def test_clicking_an_episode_shows_its_onset_at_25_mm_a_second(ecg_af, visit, tm
     assert page.pdf(format="A4").startswith(b"%PDF")
 
 
-def test_a_millivolt_is_ten_millimetres_and_a_gap_lifts_the_pen():
+def test_a_millivolt_is_ten_millimetres_and_a_gap_lifts_the_pen(ecg_af):
     samples = np.array([0, 1, np.nan, 1, 0], np.float32)
-    (path,) = draw_strip([samples], Channel("II", "mV", 250), 250, 0).paths
+    (path,) = draw_strip([samples], Channel("II", "mV", 250), ecg_af.recipe.signal, 0).paths
     assert path == "M100 150l1 -100M103 50l1 100"
 
 

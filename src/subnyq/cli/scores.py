@@ -54,7 +54,7 @@ def show_scores(scores: Scores) -> None:
     _show_named(scores)
     if prd := scores.get("prd"):
         _say(
-            f"PRD on {prd['windows']:,} rightly flagged windows: "
+            f"PRD on {prd['windows']:,} rebuilt windows whose true label is flagged: "
             f"median {prd['median']:.2f}, mean {prd['mean']:.2f}"
         )
     cost = scores["cost"]
@@ -133,9 +133,10 @@ def _label_row(label: str, scores: Scores) -> Row:
 def _show_unscored(scores: Scores) -> None:
     if too_short := scores["labels_too_short_to_score"]:
         _say(f"Not scored, as no window lies within them: {', '.join(too_short)}")
-    if names := scores["recordings_without_labels"]:
-        some = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
-        _say(f"Not scored, as they have no rhythm notes: {len(names):,} recordings ({some})")
+    for key, reason in (("without_labels", "have no rhythm notes"), ("of_noise", "are noise")):
+        if names := scores[f"recordings_{key}"]:
+            some = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+            _say(f"Not scored, as they {reason}: {len(names):,} recordings ({some})")
     for key, unit in (("unscored", "windows"), ("unscored_records", "records")):
         for label, called in scores.get(key, {}).items():
             calls = sorted(called.items(), key=lambda item: -item[1])

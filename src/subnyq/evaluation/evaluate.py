@@ -69,14 +69,14 @@ def evaluate(
     main, sweeps = Trial(model, level, reconstruct, []), _sweeps(model) if sweep else {}
     seen, total = set(model.card.seen), count_recordings(data_sets, "test")
     known: set[str] = set()
-    unlabelled = []
+    unlabelled, noise = [], []
     for done, (case, recording) in enumerate(
         read_cases(data_sets, "test", model.recipe.labels.notes), 1
     ):
         labels = {span.label for span in case.spans}
         if labels == {model.recipe.labels.noise}:
-            continue
-        if case.subject in known or recording.digest() in seen:
+            noise.append(recording.name)
+        elif case.subject in known or recording.digest() in seen:
             known.add(case.subject)
         elif not labels:
             unlabelled.append(recording.name)
@@ -93,6 +93,7 @@ def evaluate(
         "level": None if level is None else str(level),
         "subjects_left_out": len(known),
         "recordings_without_labels": unlabelled,
+        "recordings_of_noise": noise,
         **main.scores(by_subject=True),
         **{
             kind: {name: trial.scores(by_subject=False) for name, trial in own.items()}

@@ -103,13 +103,16 @@ def _judge_calls(
 ) -> Outcome:
     labels, flagged = model.labels, model.recipe.labels.flagged
     spans, every_label, rows, truth = alignment
+    unknown = [each for each in spans if each.label not in (*labels, *model.recipe.labels.unscored)]
     called = np.array([labels.index(label) for label in windows.label], int)[rows]
     scored, apart = (truth != NO_LABEL) & (truth < len(labels)), truth >= len(labels)
     outcome = Outcome(
         case.subject,
         confusion(truth[scored], called[scored], len(labels)),
         {span.label for span in spans} & set(labels),
-        episodes={each: _match_episodes(each, spans, case.covered, episodes) for each in flagged},
+        episodes={
+            each: _match_episodes(each, spans, case.covered, unknown, episodes) for each in flagged
+        },
     )
     if case.label and model.flagged.any():
         verdict = episodes.verdict(labels, flagged)
@@ -134,14 +137,18 @@ def _windows_end_to_end(windows: Windows, window_s: float) -> tuple[Doubles, Ind
 
 
 def _match_episodes(
-    label: str, spans: Sequence[Span], covered: Sequence[Span], episodes: Episodes
+    label: str,
+    spans: Sequence[Span],
+    covered: Sequence[Span],
+    unknown: Sequence[Span],
+    episodes: Episodes,
 ) -> dict[str, float]:
+    """Leave out the time that the manifest doesn't list, or gives a label that the model lacks."""
     called = np.column_stack([episodes.start_s, episodes.end_s])[episodes.label == label]
     true = intervals(span for span in spans if span.label == label)
-    if not covered:
-        return count_episodes(true, called)
-    listed_s = overlaps(called, intervals(covered))
-    return count_episodes(true, called[listed_s > 0]) | {"called_s": float(listed_s.sum())}
+    judged_s = overlaps(called, intervals(covered)) if covered else np.ptp(called, axis=1)
+    judged_s -= overlaps(called, intervals(unknown))
+    return count_episodes(true, called[judged_s > 1e-6]) | {"called_s": float(judged_s.sum())}
 
 
 def _distortion(model: Model, recording: Recording, result: Result, chosen: Flags) -> Floats:
@@ -175,7 +182,7 @@ def pool(model: Model, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         scores["episodes"] = episode_scores([each for own in counts.values() for each in own])
         scores["episodes"]["by_label"] = {label: episode_scores(counts[label]) for label in flagged}
         errors = [
-            np.abs(matrix.sum(axis=0) - matrix.sum(axis=1))[model.flagged].sum() / matrix.sum()
+            np.abs(matrix.sum(axis=0) - matrix.sum(axis=1))[model.flagged].mean() / matrix.sum()
             for each in outcomes
             if (matrix := each.windows).any()
         ]

@@ -58,7 +58,8 @@ class Modality:
     def quality(self, segments: Floats, rate_hz: float, flat_below: float) -> Floats:
         """Rate each segment from 0, for a dead sensor, to 1."""
         steady = (segments[:, 1:] == segments[:, :-1]).mean(axis=(1, 2)) > STEADY_SHARE
-        return ((swings(segments) > flat_below) & ~steady).astype(np.float32)
+        live: Floats = ((swings(segments) > flat_below) & ~steady).astype(np.float32)
+        return live
 
     def check_unit(
         self, signals: Mapping["Modality", Floats], rate_hz: float, unit: str, expected: Expected
