@@ -76,7 +76,7 @@ def test_a_word_inside_a_heading_names_no_sensor_and_no_time(tmp_path):
 
 
 def test_a_word_inside_a_titles_key_states_nothing(tmp_path):
-    title = "Leader: II\nUnited: V\nRestarts: 2024-02-01 10:00:00\nWristband at 250 Hz\n\n"
+    title = "Leader: II\nUnited: V\nRestarts: 2024-02-01 10:00:00\nProofs: 9 Hz\nfs: 250\n\n"
     text = title + "".join(f"{value}\n" for value in VALUES)
     with pytest.raises(SubnyqError, match="no unit"):
         opened(tmp_path, text)
@@ -240,3 +240,112 @@ def test_a_row_of_sums_is_no_sample(tmp_path):
     rows = "".join(f"rest,{line}\n" for line in ECG.split())
     with pytest.raises(SubnyqError, match="last row is stamped long after"):
         opened(tmp_path, f"label,time (s),ecg (uV)\n{rows}Total,179.4,2500\n")
+
+
+def titled(folder, title, header="ecg (uV)", **options):
+    return opened(folder, f"{title}\n\n{header}\n" + "\n".join(map(str, VALUES)), **options)
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Line frequency,60 Hz",
+        "LPF,100 Hz",
+        "Tiefpass,150 Hz",
+        "Frequency response,0.05-150 Hz",
+        "Netzfrequenz,50 Hz",
+        "Bandbreite,500 Hz\nLead,Lead I\nUnit,µV",
+        "FS: 2 g",
+        "Accelerometer sample rate,100 Hz",
+        "Temperature sample rate,1 Hz",
+        "[Motion]\nSample rate,100 Hz\n[Heart]\nSample rate,250 Hz",
+    ],
+)
+def test_a_frequency_that_may_not_be_the_sample_rate_gives_way_to_the_one_given(tmp_path, title):
+    with pytest.raises(SubnyqError, match="Pass --rate"):
+        titled(tmp_path, title)
+    assert channels(titled(tmp_path, title, rate=250)) == [("ecg", "mV", 250)]
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "LPF,100 Hz\nSample rate,250 Hz\nLine frequency,60 Hz",
+        "Accelerometer sample rate,100 Hz\nECG sample rate,250 Hz",
+        "Sample rate (ACC): 100\nSample rate (EKG): 250",
+        "Gyro ODR,100\nSample rate,250",
+        "# gain=6, fs=250, notch=50 Hz",
+        "Sample rate (kHz),0.25",
+        "samplingRateHz,250",
+        "Sampling rate,Hz,250",
+        "Sampled at 250 Hz",
+        "Sample rate: 250 samples/s",
+    ],
+)
+def test_the_title_gives_the_rate_of_the_tables_own_sensor(tmp_path, title):
+    assert channels(titled(tmp_path, title)) == [("ecg", "mV", 250)]
+
+
+def test_motion_takes_the_accelerometers_rate(tmp_path):
+    text = "ECG sample rate,250 Hz\nAccelerometer sample rate,100 Hz\nx (g),y (g),z (g)\n"
+    assert channels(opened(tmp_path, text + "0,0,1\n" * 50))[0] == ("acc_x", "g", 100)
+
+
+@pytest.mark.parametrize("rate", ["512 hertz", '"511,422 Hz"', "512赫茲"])
+def test_apples_layout_gives_the_rate_in_a_language_that_is_not_listed(tmp_path, rate):
+    text = f"Mintavétel,{rate}\n\n\nElvezetés,I. elvezetés\nEgység,µV\n\n"
+    recording = opened(tmp_path, text + "\n".join(map(str, VALUES)), unit="uV")
+    assert recording.channels[0].rate_hz == pytest.approx(512, abs=0.6)
+
+
+WALK = "".join(
+    f"{index / 50:.2f},0.1,{1 + each / 900:.3f},0\n" for index, each in enumerate(VALUES)
+)
+IN_G = "time (s),x (g),y (g),z (g)\n"
+
+
+@pytest.mark.parametrize(
+    "name", ["bias_test", "orientation_day1", "Euler_walk", "gravity_run", "walk_mag", "attitude"]
+)
+def test_the_unit_outranks_a_word_in_the_files_name(tmp_path, name):
+    recording = opened(tmp_path, IN_G + WALK, f"{name}.csv")
+    assert channels(recording) == [(f"acc_{axis}", "g", 50) for axis in "xyz"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "first"),
+    [
+        ("Gravity", WALK, "gravity_x"),
+        ("band_Gravity_100Hz", MOTION, "gravity_x"),
+        ("Accelerometer Uncalibrated", WALK, "x"),
+    ],
+    ids=lambda each: each[:12],
+)
+def test_a_file_that_is_named_after_its_sensor_keeps_it(tmp_path, name, rows, first):
+    assert opened(tmp_path, IN_G + rows, f"{name}.csv").channels[0].name == first
+
+
+@pytest.mark.parametrize(
+    ("header", "values"), [("z,y,x", [3, 2, 1]), ("x,y,z", [1, 2, 3]), ("u,v1,w1", [1, 2, 3])]
+)
+def test_channel_names_axes_that_the_headings_leave_open(tmp_path, header, values):
+    options = {"channel": "acc_x,acc_y,acc_z", "unit": "g"}
+    recording = opened(tmp_path, f"time (s),{header}\n{MOTION}", "Euler_walk.csv", **options)
+    assert channels(recording) == [(f"acc_{axis}", "g", 50) for axis in "xyz"]
+    assert recording.samples(range(3), 50)[0].tolist() == values
+
+
+def test_channel_renames_no_sensor_that_the_headings_name(tmp_path):
+    with pytest.raises(SubnyqError, match="no channel 'acc_x'"):
+        opened(tmp_path, "t (s),gyro_x,gyro_y,gyro_z\n" + MOTION, channel="acc_x,acc_y,acc_z")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("end", ["1.200,5,übel\n", "1.200,5,\nGerät gestoppt\n"])
+def test_an_accent_may_come_long_after_a_head_in_ascii(tmp_path, monkeypatch, encoding, end):
+    monkeypatch.setattr(cells, "_SAMPLE_BYTES", 1000)
+    text = "time (s),ecg (uV),note\n" + ECG.replace("\n", ",\n")
+    found = first_channel(opened(tmp_path, text + end, encoding=encoding))
+    np.testing.assert_allclose(found, np.r_[VALUES, 5] / 1000, atol=1e-7)
+    with pytest.raises(SubnyqError, match="line 302: is not a row"):
+        opened(tmp_path, text + "1.200,5ü,\n1.204,5,\n", encoding=encoding)

@@ -41,7 +41,7 @@ def read(
 
     `channel` keeps only some channels: a name, a number from 0, or a list. Where columns have no
     names, a list names them. `unit` replaces the file's units. `rate` is for files that state
-    none, and is refused if the file states another.
+    none, or no unit of time, and is refused if the file states another.
     """
     file = locate(Path(path))
     if file is None:
@@ -97,7 +97,7 @@ def _open(path: Path, options: Options) -> tuple[Source, bool]:
     if suffix in _ARRAY_SUFFIXES:
         return NumpySource(path, options), False
     if suffix in TEXT_SUFFIXES:
-        table = Table(path, options)
+        table = Table(path, options, is_alone=True)
         return with_total_acceleration(TextSource([table])), table.is_named
     raise SubnyqError(
         f"{path}: is not a recording that subnyq reads. Give a WFDB record (a .hea file with its "

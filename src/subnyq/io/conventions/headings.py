@@ -39,6 +39,11 @@ def is_time(heading: str) -> bool:
     return bool(HEADING["time"].search(words(name))) and not is_known_unit(unit)
 
 
+def is_counter(heading: str) -> bool:
+    name = words(split_unit(heading)[0])
+    return any(HEADING[kind].fullmatch(name) for kind in ("counter", "counter_or_signal"))
+
+
 def name_signals(
     headings: Sequence[str], stem: str, unit: str, known: Sequence[Column] = ()
 ) -> dict[int, tuple[str, str]]:
@@ -53,7 +58,7 @@ def name_signals(
     for column in _signal_columns(headings):
         name, stated = split_unit(headings[column])
         usual = known[column] if known else Column()
-        sensor, axis = _sensor_and_axis(name, stated or unit, stem)
+        sensor, axis = _sensor_and_axis(name, stated or unit, stem, is_stated=bool(stated))
         sensor = usual.sensor if axis and usual.sensor else sensor
         # A vendor's unit is that of its usual sensor, and not of one that is only named alike.
         stated = stated or (usual.unit if sensor or not axis or usual.file == ".*" else "")
@@ -74,6 +79,26 @@ def names_given(choice: ChannelChoice | None) -> list[str]:
     items = choice.split(",") if isinstance(choice, str) else choice
     names = [str(each).strip() for each in items] if isinstance(items, Sequence) else []
     return [] if all(map(str.isdecimal, names)) else names
+
+
+def rename_as_axes(headings: Sequence[str], choice: ChannelChoice | None) -> list[str]:
+    """Give the axes in `--channel` to as many columns, if their headings name no sensor."""
+    names, columns = names_given(choice), _signal_columns(headings)
+    wanted = [_sensor_and_axis(name, "", "") for name in names]
+    if len(names) != len(columns) or not all(sensor for sensor, _ in wanted):
+        return list(headings)
+    own = [split_unit(headings[column]) for column in columns]
+    found = [_sensor_and_axis(name, unit, "") for name, unit in own]
+    if any(sensor_named(name) or name in names for name, _ in own) or any(s for s, _ in found):
+        return list(headings)
+    axes = [axis for _, axis in found]
+    if len(set(axes)) == len(axes) and set(axes) == {axis for _, axis in wanted}:
+        names = [names[[axis for _, axis in wanted].index(each)] for each in axes]
+    renamed = {
+        column: f"{name} ({unit})" if unit else name
+        for column, name, (_, unit) in zip(columns, names, own, strict=True)
+    }
+    return [renamed.get(column, heading) for column, heading in enumerate(headings)]
 
 
 def name_columns(count: int, choice: ChannelChoice | None, origin: object) -> list[str]:
@@ -108,14 +133,30 @@ def _signal_columns(headings: Sequence[str]) -> list[int]:
     return sure or doubtful
 
 
-def _sensor_and_axis(name: str, unit: str, stem: str) -> tuple[str, str]:
+def _sensor_and_axis(
+    name: str, unit: str, stem: str, *, is_stated: bool = False
+) -> tuple[str, str]:
     name = words(name)
     if not (axis := _AXIS.search(name)):
         return "", ""
     rest = re.sub(r"\baxis\b", "", f"{name[: axis.start()]} {name[axis.end() :]}").strip()
     by_unit = SENSOR_OF_UNIT.get(standard_unit(unit)[0], "")
     sensor = sensor_named(rest or stem) or by_unit
+    if by_unit and is_stated and not rest and not _names_only(stem, sensor, by_unit):
+        sensor = by_unit
     # A unit outweighs a single letter or a file's name: gx may be in g.
     if sensor in SENSOR_OF_UNIT.values() and len(rest) < 2:
         sensor = by_unit or sensor
     return "" if sensor == "other" else sensor, axis[1]
+
+
+def _names_only(stem: str, sensor: str, by_unit: str) -> bool:
+    """Whether a file is named after a sensor in that unit, and not after what was recorded."""
+    if sensor == "linear_acc":
+        return by_unit == "acc"
+    name, named = words(stem), 0
+    for hint in SENSOR.values():
+        name, count = hint.subn("", name)
+        named += count
+    # G may be gauss. `other` has a unit of motion only as in `Accelerometer Uncalibrated`.
+    return not re.search(r"[^\d ]", name) and (named > 1 if sensor == "other" else by_unit == "acc")

@@ -41,6 +41,7 @@ class Vendor:
     title: str = ""
     heading: str = ""
     preamble: str = ""
+    rate: str = ""
     headings: Sequence[list[str]] = ()
     columns: Sequence[Column] = ()
     json: dict[str, str] = field(default_factory=dict)
@@ -56,6 +57,8 @@ class Vendor:
             named = next((each for each in self.headings if len(each) == width), [stem] * width)
             start = read_moment(found["start"]) or EPOCH + timedelta(seconds=float(found["start"]))
             return Description(named, {}, float(found["rate"]), start)
+        if self.rate and (found := re.search(self.rate, "\n".join(title))):
+            return Description(rate_hz=float(found["rate"].replace(",", ".")))
         for line in title if self.json else ():
             # A line that isn't the expected JSON leaves the columns for --channel to name.
             with suppress(ValueError, LookupError, TypeError, AttributeError):

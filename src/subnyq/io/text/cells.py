@@ -38,7 +38,9 @@ def open_text(path: Path) -> Iterator[TextIO]:
             if match is None:
                 raise UnicodeError
             file.seek(0)
-            with io.TextIOWrapper(file, match.encoding.replace("utf_8", "utf_8_sig")) as text:
+            encoding = match.encoding.replace("utf_8", "utf_8_sig")
+            # A head in ASCII fits both, and a later accent can only be in words, which aren't read.
+            with io.TextIOWrapper(file, encoding, "backslashreplace") as text:
                 yield text
     except UnicodeError:
         raise SubnyqError(

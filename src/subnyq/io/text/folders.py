@@ -44,7 +44,7 @@ def sensor_tables(files: Iterable[Path], options: Options) -> list[Table]:
             continue  # Apps put notes and lists of settings beside their signals.
         sensors = {_sensor(name, unit) for name, unit in table.signals.values()} - {""}
         # A batch shows by its second file, so thousands of files cost no more than two.
-        if sensors & seen or (sensors and not table.time):
+        if sensors & seen or (sensors and not table.is_dated):
             return []
         if sensors:
             seen |= sensors

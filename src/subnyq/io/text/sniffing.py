@@ -1,14 +1,19 @@
 """Finding the table in a text file: its title block, header, separator and decimal mark."""
 
+import csv
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import count, islice, zip_longest
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count, islice, repeat, zip_longest
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
+from subnyq.arrays import Doubles
 from subnyq.errors import SubnyqError
 from subnyq.io.conventions.clocks import CLOCK
 from subnyq.io.conventions.headings import is_time, is_unit, split_unit
@@ -34,6 +39,8 @@ _HEAD_LINES = 250
 _PROBE_LINES = 15
 _SAMPLE_ROWS = 200
 _FURTHEST_HEADS = 32
+_COURSE_ROWS = 10_000
+_LONGEST_ROW = 1 << 16  # The csv module takes no longer cells.
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,29 @@ class Dialect:
     first_line: int  # of the rows, from 0
     filled: list[int]  # the columns that hold numbers or times
     rows: list[list[str]]
+    lines: list[str] = field(repr=False)  # enough of the rows to show a column's course
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column].strip() for row in self._long_rows]
+
+    def numbers(self, column: int) -> Doubles:
+        """The cells as numbers, NaN where they are none."""
+        return np.array([_number(row[column]) for row in self._long_rows])
+
+    @cached_property
+    def _long_rows(self) -> list[list[str]]:
+        lines = (line.replace('"', "") if line.count('"') % 2 else line for line in self.lines)
+        rows = csv.reader(
+            map(str.lstrip, lines, repeat(" ")), delimiter=self.separator, skipinitialspace=True
+        )
+        return [row for row in rows if len(row) >= len(self.rows[0])]
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return np.nan
 
 
 def sniff(path: Path) -> Dialect:
@@ -91,7 +121,8 @@ def sniff(path: Path) -> Dialect:
     cells = [row[column] for row in rows + later for column in filled if column < len(row)]
     mark = _decimal_mark(cells, path)
     rows = [[cell.replace(",", ".") for cell in row] for row in rows]
-    return Dialect(path, separator, mark, [*preamble, *title], header, first, filled, rows)
+    course = [line for line in lines[first : first + _COURSE_ROWS] if len(line) < _LONGEST_ROW]
+    return Dialect(path, separator, mark, [*preamble, *title], header, first, filled, rows, course)
 
 
 def _read_head(file: TextIO) -> list[str]:

@@ -51,6 +51,12 @@ class Spool(Generic[Number]):
         data = self._file.read(max(0, min(stop, self._length) - first) * self._row_bytes)
         return np.frombuffer(data, self._dtype).reshape(-1, *self._shape)
 
+    def copy(self) -> "Spool[Number]":
+        other = Spool(self._dtype, *self._shape)
+        for block in self.blocks():
+            other.append(block)
+        return other
+
     def blocks(self) -> Iterator[NDArray[Number]]:
         for first in range(0, self._length, _BLOCK_ROWS):
             yield self.read(first, first + _BLOCK_ROWS)
