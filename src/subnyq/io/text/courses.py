@@ -62,16 +62,18 @@ def names_turns(dialect: Dialect, column: int, signals: list[int]) -> bool:
         return False
     keys = np.array([codes[cell] for cell in cells])
     order = np.argsort(keys, kind="stable")
-    earlier, rows = order[:-1], order[1:]
-    resumes = (keys[earlier] == keys[rows]) & (rows - earlier > 1)
-    earlier, rows = earlier[resumes], rows[resumes]
+    earlier, rows, later = order[:-2], order[1:-1], order[2:]
+    resumes = (keys[earlier] == keys[later]) & (rows - earlier > 1)
+    earlier, rows, later = earlier[resumes], rows[resumes], later[resumes]
     is_frequent = 3 * len(rows) > len(keys)
     # A flag comes and goes with a leap in the signal too, but keeps no pace.
     if is_number and not is_frequent and not _keeps_pace(np.sort(rows)):
         return False
     for signal in (each for each in signals if each != column):
         values = dialect.numbers(signal)
-        leaps, steps = (np.abs(values[rows] - values[other]) for other in (rows - 1, earlier))
+        leaps = np.abs(values[rows] - values[rows - 1])
+        # A mark on each beat's peak also stands between leaps, but the slope goes on after it.
+        steps = (np.abs(values[rows] - values[earlier]) + np.abs(values[later] - values[rows])) / 2
         known = np.isfinite(leaps + steps)
         # Another flag may well change in step with this one.
         if np.count_nonzero(known) < _FEWEST_TURNS or len(np.unique(values)) <= _MOST_KEYS:

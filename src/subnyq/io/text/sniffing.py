@@ -1,13 +1,12 @@
 """Finding the table in a text file: its title block, header, separator and decimal mark."""
 
-import csv
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count, islice, repeat, zip_longest
+from itertools import count, islice, zip_longest
 from pathlib import Path
 from typing import TextIO
 
@@ -66,9 +65,10 @@ class Dialect:
 
     @cached_property
     def _long_rows(self) -> list[list[str]]:
-        lines = (line.replace('"', "") if line.count('"') % 2 else line for line in self.lines)
-        rows = csv.reader(
-            map(str.lstrip, lines, repeat(" ")), delimiter=self.separator, skipinitialspace=True
+        mark = None if self.separator == " " else self.separator
+        rows = (
+            split_cells(line, self.separator) if '"' in line else line.split(mark)
+            for line in self.lines
         )
         return [row for row in rows if len(row) >= len(self.rows[0])]
 
