@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from subnyq.errors import SubnyqError
 from subnyq.io import read
 from subnyq.io.text import rows, spool
+from subnyq.io.text.timing import stamps as stamps_module
 from subnyq.io.text.timing import timebase
 
 HEADER = "time (s),ecg (mV)"
@@ -216,6 +217,105 @@ def test_only_a_packets_first_row_needs_a_stamp(tmp_path):
     assert_placed(read(write(tmp_path, stamps, slots)), 250, slots)
 
 
+def at_events(random, slots, size, rate_hz, interval_s, jitter_s):
+    """Stamps of rows whose packets wait for a Bluetooth link's next connection event."""
+    events = np.ceil((slots // size + random.random()) * size / rate_hz / interval_s).astype(int)
+    return printed(events * interval_s + random.uniform(0, jitter_s, events[-1] + 1)[events], 3)
+
+
+@seed(0)
+@settings(max_examples=80, deadline=None)
+@given(
+    rate_hz=st.sampled_from([50, 104, 128, 130, 250, 256, 360, 500]),
+    size=st.sampled_from([4, 5, 8, 10, 16, 20]),
+    interval_s=st.sampled_from([0.0075, 0.015, 0.03, 0.0375, 0.045, 0.04875, 0.075]),
+    loss=st.sampled_from([0, 0, 0.02, 0.2]),
+    jitter_s=st.sampled_from([0, 0.002]),
+    draw=st.integers(0, 1000),
+)
+def test_waiting_for_the_radio_never_gives_a_wrong_rate(
+    tmp_path_factory, rate_hz, size, interval_s, loss, jitter_s, draw
+):
+    random = np.random.default_rng(draw)
+    slots = received(random, 1500, size, loss)
+    stamps = at_events(random, slots, size, rate_hz, interval_s, jitter_s)
+    path = write(tmp_path_factory.getbasetemp(), stamps, slots)
+    # A gap lies only within an event or so of its place.
+    within = bool(loss) * 4 * (size + interval_s * rate_hz)
+    assert_placed(read(path, rate=rate_hz), rate_hz, slots, within)
+    try:
+        assert_placed(read(path), rate_hz, slots, within)
+    except SubnyqError as error:
+        if not loss or "Pass --rate" not in str(error):
+            raise
+
+
+@pytest.mark.parametrize(("size", "interval_s"), [(20, 0.075), (10, 0.03), (20, 0.045), (5, 0.045)])
+@pytest.mark.parametrize("loss", [0, 0.05])
+def test_connection_events_are_followed_over_windows_and_a_pause(
+    tmp_path, monkeypatch, size, interval_s, loss
+):
+    monkeypatch.setattr(timebase, "_WINDOW_ROWS", 1 << 14)
+    random = np.random.default_rng(0)
+    slots = received(random, 50_000 // size, size, loss)
+    slots[slots >= 25_000] += 100_000
+    path = write(tmp_path, at_events(random, slots, size, 250, interval_s, 0.002), slots)
+    assert_placed(read(path), 250, slots, within=60)
+
+
+def test_a_beat_that_fits_two_common_rates_needs_the_rate(tmp_path):
+    slots = np.arange(10_000)
+    path = write(tmp_path, at_events(np.random.default_rng(0), slots, 10, 200, 0.04, 0.002), slots)
+    with pytest.raises(SubnyqError, match=r"250 Hz .* 200 Hz .* Pass --rate"):
+        read(path)
+    assert_placed(read(path, rate=200), 200, slots)
+
+
+def test_jitter_of_half_a_packet_with_loss_is_no_higher_rate(tmp_path):
+    random = np.random.default_rng(0)
+    slots = received(random, 5000, 5, 0.02)
+    arrivals = np.maximum.accumulate(0.02 * np.arange(5000) + random.exponential(0.01, 5000))
+    path = write(tmp_path, printed(arrivals[slots // 5], 3), slots)
+    with pytest.raises(SubnyqError, match="Pass --rate"):
+        read(path)
+    assert_placed(read(path, rate=250), 250, slots, within=25)
+
+
+@seed(0)
+@settings(max_examples=40, deadline=None)
+@given(
+    way=st.sampled_from(["each row", "first sample", "last sample"]),
+    size=st.integers(1, 100),
+    swapped=st.sets(st.integers(1, 30)),
+    resent=st.sets(st.integers(1, 98)),
+    window=st.sampled_from([1 << 12, 1 << 17]),
+)
+def test_packets_that_come_late_or_twice_end_up_once_in_their_place(
+    tmp_path_factory, way, size, swapped, resent, window
+):
+    order = np.arange(100)
+    for each in swapped:
+        order[[3 * each, 3 * each + 1]] = 3 * each + 1, 3 * each
+    resent = [each for each in sorted(resent)[:20] if each // 3 not in swapped]
+    order = np.insert(order, resent, order[resent])
+    slots = (size * order[:, None] + np.arange(size)).ravel()
+    first = slots // size * size
+    times = STAMPED[way](slots, first, first + size - 1) / 500
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stamps_module, "_WINDOW_ROWS", window)
+        recording = read(write(tmp_path_factory.getbasetemp(), printed(times, 3), slots))
+    assert_placed(recording, 500, np.arange(100 * size))
+    notes = [f"{size * len(resent):,} rows repeat earlier ones, stamp and all: left out"]
+    assert list(recording.notes) == notes * bool(resent)
+
+
+def test_a_flat_signal_under_shared_stamps_is_no_repeat(tmp_path):
+    slots = np.arange(10_000)
+    stamps = at_events(np.random.default_rng(0), slots, 10, 250, 0.045, 0.002)
+    recording = read(write(tmp_path, stamps, np.minimum(slots, 7000)))
+    assert (recording.duration_s, recording.notes) == (40, ())
+
+
 def test_rows_that_were_delivered_late_are_put_in_their_place(tmp_path):
     slots = np.arange(500)
     slots[[100, 101, 300, 303]] = 101, 100, 303, 300
@@ -230,9 +330,7 @@ def test_a_crystal_that_drifts_leaves_the_samples_untouched(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize(("digits", "slow"), [(2, 1.0001), (0, 1.00005)])
-def test_a_slow_crystal_slips_against_its_stamps_with_nothing_lost(
-    tmp_path, monkeypatch, digits, slow
-):
+def test_a_slow_crystal_skips_ticks_with_nothing_lost(tmp_path, monkeypatch, digits, slow):
     monkeypatch.setattr(timebase, "_WINDOW_ROWS", 1 << 14)
     slots = np.arange(100_000)
     recording = read(write(tmp_path, printed(slots * slow / 100, digits), slots))
@@ -264,6 +362,14 @@ def test_a_phone_that_keeps_no_rate_is_interpolated_and_only_its_pause_is_a_gap(
     assert "interpolated" in recording.notes[0]
     assert np.nanmax(np.abs(found - at)) < 0.02
     assert at[np.isnan(found)][[0, -1]] == pytest.approx(times[6999:7001], abs=0.04)
+
+
+def test_uneven_stamps_accept_a_rate_that_lost_rows_would_explain(tmp_path):
+    random = np.random.default_rng(0)
+    times = np.r_[0, np.cumsum(STEPS_S["skewed"](random, 5000))]
+    recording = read(write(tmp_path, printed(times, 6), times), rate=125)
+    found = samples(recording)
+    assert np.abs(found - np.arange(len(found)) / 125).max() < 0.02
 
 
 def test_loss_that_the_stamps_are_too_coarse_to_measure_needs_the_rate(tmp_path):
@@ -328,12 +434,26 @@ def clock(pattern, hour, cut=None):
         ("time (ms)", lambda slot: (60_000 + 10 * slot) % 2**16),
         ("timestamp", lambda slot: (2**32 - 10**7 + 10_000 * slot) % 2**32),
         ("time (us)", lambda slot: (2**32 - 10**7 + 10_000 * slot) % 2**32 - 2**31),
+        ("time (ms)", lambda slot: (30_000 + 10 * slot) % 60_000),
+        ("time (ms)", lambda slot: (3_570_000 + 10 * slot) % 3_600_000),
+        ("time (s)", lambda slot: f"{(3000 + slot) % 6000 / 100:.2f}"),
+        ("time (s)", lambda slot: (30 + slot // 100) % 60),
     ],
 )
 def test_a_clock_that_runs_over_carries_on(tmp_path, heading, stamp):
     slots = np.r_[0:6000, 8000:15_000]
     path = write(tmp_path, map(stamp, slots.tolist()), slots, f"{heading},ecg (mV)")
     assert_placed(read(path), 100, slots)
+
+
+@pytest.mark.parametrize("modulus", [2**16, 60_000])
+@pytest.mark.parametrize("stop", [6000, 12_000], ids=["its only wrap", "its first wrap"])
+def test_a_clock_may_run_over_in_a_gap(tmp_path, modulus, stop):
+    slots = np.r_[0:2900, 3200:stop]
+    stamps = (10 * slots - 30_000) % modulus
+    recording = read(write(tmp_path, stamps, slots, "time (ms),ecg (mV)"))
+    assert_placed(recording, 100, slots)
+    assert len(recording.notes) == (stop == 6000)
 
 
 def test_after_a_date_two_numbers_are_hours_and_minutes(tmp_path):

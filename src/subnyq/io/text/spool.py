@@ -45,6 +45,9 @@ class Spool(Generic[Number]):
             ) from error
         self._length = max(self._length, first + len(block))
 
+    def truncate(self, length: int) -> None:
+        self._length = length
+
     def read(self, first: int, stop: int) -> NDArray[Number]:
         """The rows from `first` to `stop`, as far as there are any. They are read-only."""
         self._file.seek(first * self._row_bytes)

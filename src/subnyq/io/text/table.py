@@ -119,7 +119,7 @@ class Table:
 
     def _stamped_tracks(self, time: TimeColumn) -> list[SensorRows]:
         stamps, values = self._parse()
-        unwrap(stamps, time.moduli)
+        self.notes += unwrap(stamps, time.moduli)
         unit_s, note = time.find_unit(step_per_row(stamps), self._rate_hz)
         self.notes += [note] if note else []
         rescale(stamps, unit_s)
@@ -127,7 +127,7 @@ class Table:
         tracks = []
         for signals in turns:
             own = (stamps, values) if len(turns) == 1 else take_turn(stamps, values, signals)
-            put_in_order(*own)
+            self.notes += put_in_order(*own)
             printed_s = time.last_digit * unit_s
             tracks.append(
                 SensorRows(signals, own[1], fit_timebase(own[0], printed_s, self._rate_hz))

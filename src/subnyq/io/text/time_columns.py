@@ -40,14 +40,15 @@ class TimeColumn:
 
     @property
     def moduli(self) -> list[float]:
-        """Where such a clock may run over: a counter at its bits, or else with the hour or day."""
+        """Where such a clock may run over: a counter at its bits, or with a second up to a day."""
         if self.is_clock:
             return clock_moduli_s(self.cells[0])
-        daily = [86_400 / unit_s for unit_s in ([self.unit_s] if self.unit_s else [1, 1e-3])]
+        units_s = [self.unit_s] if self.unit_s else [1, 1e-3]
+        spans = [span_s / unit_s for span_s in (1, 60, 3600, 86_400) for unit_s in units_s]
         if self.last_digit == 1:
-            return [*(2.0**bits for bits in _COUNTER_BITS), *daily]
+            return [*(2.0**bits for bits in _COUNTER_BITS), *spans]
         # A 32-bit count of microseconds, or a 16-bit one of milliseconds, written in seconds.
-        return [*daily, 2**16 / 1e3, 2**32 / 1e6, 2**32 / 1e3]
+        return [*spans, 2**16 / 1e3, 2**32 / 1e6, 2**32 / 1e3]
 
     def start(self, title: Title) -> datetime | None:
         """The clock time of the first row, if the stamps tell it."""

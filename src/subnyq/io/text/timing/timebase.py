@@ -12,18 +12,20 @@ from subnyq.arrays import Doubles, Indices
 from subnyq.errors import SubnyqError
 from subnyq.io.limits import check_gap
 from subnyq.io.text.spool import Spool
-from subnyq.io.text.timing.losses import SPAN
-from subnyq.io.text.timing.packets import find_packets
+from subnyq.io.text.timing.losses import AVERAGED_PACKETS
+from subnyq.io.text.timing.packets import CRYSTAL_TOLERANCE, SAME_RATE, find_packets
 from subnyq.io.text.timing.sampling import Sampling
 from subnyq.io.text.timing.sampling_search import (
-    CRYSTAL_TOLERANCE,
     GAP_S,
+    MOST_HIDDEN_LOSS,
     fit_sampling,
     is_steady,
     refit_sampling,
 )
 
 _WINDOW_ROWS = 1 << 17
+_SIGMAS = 4
+_MOST_RATE_ERROR = 0.01  # by which a rate is rounded
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def fit_timebase(stamps: Spool[np.float64], printed_s: float, stated_hz: float |
         windows.append(_Window.of(fit, offset, first, stop))
         found = _knots(fit, stop - offset if stop == len(stamps) else 0) + np.array([offset, 0])
         knots.append(found[(first <= found[:, 0]) & (found[:, 0] < stop)])
-    windows = _without_slow_slips(windows)
+    windows = _without_drift_skips(windows)
     rate_hz = _round_rate(windows, stated_hz)
     rows, slots = _stretches(windows, rate_hz)
     notes = ("the rate could not be checked against the time stamps",) * any(
@@ -83,7 +85,7 @@ def fit_timebase(stamps: Spool[np.float64], printed_s: float, stated_hz: float |
 
     placed, drift_s = _place_knots(knots, timebase)
     allowed_s = GAP_S + (2 + CRYSTAL_TOLERANCE * len(stamps)) / rate_hz
-    allowed_s += 4 * max(each.jitter_s for each in windows)
+    allowed_s += _SIGMAS * max(each.jitter_s for each in windows)
     if drift_s <= allowed_s and all(each.is_even for each in windows):
         return timebase
     note = "its time stamps keep no steady rate, so the samples were interpolated"
@@ -115,7 +117,7 @@ class _Window:
         facts = fit.jitter_s, fit.packets.tick_s, fit.is_even, fit.is_trusted
         return cls(stop - first, period_s, error_s, *facts, rows[owned], gaps.seconds, slots)
 
-    def without_slips(self) -> "_Window":
+    def without_skipped_ticks(self) -> "_Window":
         kept = self.gap_slots != 1
         return replace(
             self,
@@ -126,14 +128,14 @@ class _Window:
         )
 
 
-def _without_slow_slips(windows: list[_Window]) -> list[_Window]:
-    """A crystal slips against a clock that ticks once a row, too seldom for one window to see."""
+def _without_drift_skips(windows: list[_Window]) -> list[_Window]:
+    """A clock that ticks once a row skips ticks if the crystal is slow, too seldom for a window."""
     lags = np.array([each.period_s / each.tick_s - 1 if each.tick_s else 1 for each in windows])
-    slips = np.concatenate([each.gap_rows[each.gap_slots == 1] for each in windows])
-    is_seldom = len(slips) <= CRYSTAL_TOLERANCE * sum(each.rows for each in windows)
+    skips = np.concatenate([each.gap_rows[each.gap_slots == 1] for each in windows])
+    is_seldom = len(skips) <= CRYSTAL_TOLERANCE * sum(each.rows for each in windows)
     if is_seldom and np.abs(lags).max() < CRYSTAL_TOLERANCE:
-        is_slow = lags.max() > 2 / _WINDOW_ROWS or is_steady(np.diff(slips))
-        return [each.without_slips() if is_slow else each for each in windows]
+        is_slow = lags.max() > 2 / _WINDOW_ROWS or is_steady(np.diff(skips))
+        return [each.without_skipped_ticks() if is_slow else each for each in windows]
     return windows
 
 
@@ -196,8 +198,8 @@ def _knots(fit: Sampling, stop: int) -> Doubles:
     packets = fit.packets
     rows, times = packets.anchors, packets.times
     if fit.is_even:
-        firsts = np.arange(0, len(packets), SPAN)
-        middles = (firsts + np.minimum(firsts + SPAN, len(packets)) - 1) // 2
+        firsts = np.arange(0, len(packets), AVERAGED_PACKETS)
+        middles = (firsts + np.minimum(firsts + AVERAGED_PACKETS, len(packets)) - 1) // 2
         chosen = np.r_[0, middles, len(packets) - 1]
         levels = np.r_[fit.levels[0], fit.levels, fit.levels[-1]]
         rows, times = rows[chosen], times[chosen] - fit.delays[chosen] + levels
@@ -213,7 +215,11 @@ def _round_rate(windows: list[_Window], stated_hz: float | None) -> float:
         [(each.rows, each.period_s, each.error_s) for each in windows]
     ).T
     period_s = float(np.average(periods, weights=rows))
+    # Interpolation suits any rate, and rows that were lost lower the mean one.
+    is_uneven = not all(each.is_even for each in windows)
+    if stated_hz and is_uneven and 1 < stated_hz * period_s < MOST_HIDDEN_LOSS:
+        return stated_hz
     error = math.hypot(*(rows * errors)) / rows.sum() / period_s
-    slack = max(min(0.5 / rows.sum(), 0.002), min(4 * error, 0.01))
+    slack = max(min(0.5 / rows.sum(), SAME_RATE), min(_SIGMAS * error, _MOST_RATE_ERROR))
     rates = (stated_hz or 0, *(round(1 / period_s, digits) for digits in range(12)))
     return next((each for each in rates if abs(each * period_s - 1) <= slack), 1 / period_s)
