@@ -20,6 +20,7 @@ _BLUETOOTH_UNIT_S = 1.25e-3  # Its intervals are multiples of this.
 _WHOLE_HZ = 0.1  # A rate this near a whole number may be the device's own.
 _EXACT_S = 1e-4  # of jitter
 _ROUNDED = 0.9  # A tick this share of the interval is the interval.
+_SLOW_TICK_S = 0.1
 _RARE = 0.01  # of the steps or sizes may be anything
 _WEAKEST_LINE = 1 / 3  # of the strongest
 _JITTER = 0.4  # of an interval
@@ -42,8 +43,8 @@ def fit_connection_events(packets: Packets, stated_s: float | None) -> Sampling 
     if not interval_s:
         return None
     size = packets.size_dividing(_RARE)
-    if size == 1 < packets.usual_size and packets.tick_s > _ROUNDED * interval_s:
-        return None  # The beat is only the clock's tick.
+    if size == 1 < packets.usual_size and packets.tick_s >= _SLOW_TICK_S:
+        return None  # Gaps cut such ticks short, which says nothing of the pace.
     events = np.r_[0, np.cumsum(np.round(packets.steps / interval_s))].astype(np.int64)
     counts = -(-packets.sizes // size)
     pauses = np.flatnonzero(np.diff(events) > _PAUSE_EVENTS) + 1
@@ -119,7 +120,7 @@ def _find_pace(
 ) -> float | None:
     """The packets an event, or None if a whole number does as well. A pace of 1 has `unit_s`."""
     stated = unit_s / stated_s if stated_s else 0.0
-    if stated and math.isclose(stated, round(stated), rel_tol=SAME_RATE):
+    if stated and _is_whole(stated):
         return None
     paces = _paces(events, counts) + [stated] * bool(stated)
     # The stated rate wins unless there is evidence against it.
@@ -134,7 +135,13 @@ def _find_pace(
     limit = (
         whole_cost + _EVIDENCE if favours[best] else (1 - _EVIDENCE_SHARE) * whole_cost - _EVIDENCE
     )
-    return pace if costs.min() < limit else None
+    return pace if costs.min() < limit and not _is_whole(pace) else None
+
+
+def _is_whole(pace: float) -> bool:
+    """Whether the link and the sensor keep one beat, so that all packets wait alike."""
+    ratio = max(pace, 1 / pace)
+    return abs(ratio - round(ratio)) < SAME_RATE
 
 
 def _is_steady_loss(

@@ -13,7 +13,8 @@ from subnyq.io.text.timing.packets import Packets, is_common
 # Shares of all steps.
 _FEWEST_UNBROKEN = 0.04
 _MANY_GAPS = 0.1
-_MOST_GAPS = 1 / 3
+_MOST_GAPS = 2 / 3
+_MOST_SHARED_GAPS = 1 / 3  # where several payloads share a stamp
 # Shares of a payload's time.
 _COARSE_TICK = 0.7
 _COARSE_JITTER = 0.3
@@ -93,7 +94,8 @@ class Sampling:
             if is_unclear and self.is_coarse and not self.is_queued:
                 return False
             # The stamp with the most rows gives the rate only if it lacks none.
-            if packets.usual_size > packets.payload_rows and len(self.gaps) > _MOST_GAPS * steps:
+            is_shared = packets.usual_size > packets.payload_rows
+            if len(self.gaps) > (_MOST_SHARED_GAPS if is_shared else _MOST_GAPS) * steps:
                 return False
         return steps - len(self.gaps) >= max(_FEWEST_UNBROKEN * steps, min(3, steps / 2))
 
