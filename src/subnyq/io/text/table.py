@@ -190,7 +190,7 @@ class Table:
         if not time.unit_s and (unit_s := unpack_times_of_day(stamps)):
             time = replace(time, unit_s=unit_s)
             self.notes.append("the time column was read as hours, minutes and seconds")
-        unwrap(stamps, time.moduli)
+        self.notes += unwrap(stamps, time.moduli)
         step = step_per_row(stamps)
         if unit_s := time.stated_unit(step, self._rate_hz):
             tracks = self._fit(time, stamps, values, unit_s, self._rate_hz)
@@ -266,7 +266,7 @@ class Table:
         tracks = []
         for signals in turns:
             own = (stamps, values) if len(turns) == 1 else take_turn(stamps, values, signals)
-            put_in_order(*own)
+            self.notes += [note for note in put_in_order(*own) if note not in self.notes]
             printed_s = time.last_digit * unit_s
             tracks.append(SensorRows(signals, own[1], fit_timebase(own[0], printed_s, rate_hz)))
         return tracks
