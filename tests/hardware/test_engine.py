@@ -168,7 +168,7 @@ def test_export_shows_what_too_few_bits_cost(tscar, tmp_path):
 
 
 def test_another_kind_of_model_is_refused_by_naming_the_part(ecg_af, tmp_path):
-    with pytest.raises(SubnyqError, match=r"its sensor is nested-sums, .* needs a bernoulli"):
+    with pytest.raises(SubnyqError, match=r"classifier is rhythm, .* finds a sparse code"):
         export_verilog(ecg_af, tmp_path / "out")
     assert not list(tmp_path.iterdir())
 

@@ -56,6 +56,49 @@ def test_a_resumed_gateway_says_what_the_first_would_have(ecg_af, restarts, lost
     assert before.faults == after.faults
 
 
+@pytest.mark.parametrize("lost", [range(13, 88), range(88)], ids=["an outage", "joining late"])
+def test_saving_after_a_long_silence_changes_no_waveform(ecg_af, lost):
+    samples = np.concatenate([np.tile(ecg()[: 100 * 256], 6), ecg()[30 * 256 :]])
+
+    def run(saving):
+        gateway, node, updates = ecg_af.gateway(), ecg_af.node(), []
+        for number, frame in enumerate(node.push(samples)):
+            if number not in lost:
+                updates.append(gateway.receive(frame))
+                node.receive(updates[-1].reply)
+                if saving:
+                    gateway.save()
+        return Update.join([*updates, gateway.finish()])
+
+    steady = run(saving=False)
+    assert steady.waveforms
+    assert_same(steady, run(saving=True))
+    for start, rebuilt in steady.waveforms:
+        assert np.abs(rebuilt - samples[start:][: len(rebuilt)]).max() < 0.3
+
+
+def test_old_frames_sent_again_change_nothing(ecg_af):
+    frames = list(ecg_af.node(level=16).push(np.tile(ecg(), 30)))
+
+    def labels(frames):
+        gateway = ecg_af.gateway()
+        update = Update.join([gateway.receive(b"".join(frames)), gateway.finish()])
+        assert not update.troubles
+        return update.labels
+
+    assert_same_windows(labels(frames), labels(frames[:1000] + frames[1:]))
+
+
+@pytest.mark.parametrize(("first", "message"), [(0, "lasts 8 s"), (1, "no sound frame came")])
+def test_too_little_to_judge_is_trouble(ecg_af, tscar, first, message):
+    gateway, sender = ecg_af.gateway(), tscar if first else ecg_af
+    gateway.receive(b"".join(list(sender.node().push(ecg()[: (8 + 30 * first) * 256]))[first:]))
+    update = gateway.finish()
+    assert set(update.windows.label) <= {"unreadable"}
+    with pytest.raises(SubnyqError, match=message):
+        update.raise_if_fatal()
+
+
 def test_every_kind_of_memory_is_resumed(tscar):
     walk = np.concatenate([motion(gait) for gait in ("rest", "sprint", "stroll")])
     for model, samples, rate_hz in ((tscar, ecg(), 256), (subnyq.load("imu-activity"), walk, 50)):
@@ -77,6 +120,8 @@ def test_a_state_that_does_not_fit_is_refused(ecg_af, tscar):
     state = ecg_af.gateway().save()
     with pytest.raises(SubnyqError, match="saved with another model"):
         tscar.resume(state)
+    with pytest.raises(SubnyqError, match="saved with other settings"):
+        ecg_af.changed({"confidence": 0.5}).resume(state)
     with pytest.raises(SubnyqError, match="damaged"):
         ecg_af.resume(state | {"link": {}})
     with pytest.raises(SubnyqError, match="another release"):
@@ -95,7 +140,7 @@ def test_a_silent_node_is_reported_once_and_so_is_its_return(ecg_af):
     gateway.receive(b"rubbish, which no node sent")
     assert heard(2001) == []
     gateway.receive(b"".join(frames[3:]) * 30)
-    assert [heard(now) for now in (2002, 2003, 2030)] == [["back"], [], ["silent"]]
+    assert [heard(now) for now in (2002, 5, 30)] == [["back"], [], ["silent"]]  # a reboot
 
 
 def test_a_node_that_has_finished_is_not_silent(ecg_af):

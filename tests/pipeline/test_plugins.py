@@ -140,6 +140,7 @@ def test_weights_that_are_not_plain_are_refused(toy, patients, monkeypatch, lear
 
 
 EVEN = np.full((7, 2), 0.5)
+CHOOSE = "subnyq.methods.fixed.controller.FixedController.choose"
 
 
 @pytest.mark.parametrize(
@@ -156,6 +157,24 @@ EVEN = np.full((7, 2), 0.5)
 def test_a_classifier_is_held_to_its_protocol(toy, patients, monkeypatch, decisions, message):
     monkeypatch.setattr(Spikes, "classify", lambda *_: decisions)
     with pytest.raises(SubnyqError, match=f"the spikes classifier .*{message}"):
+        subnyq.train(toy, patients)
+
+
+@pytest.mark.parametrize(
+    ("target", "stand_in", "message"),
+    [
+        ("toy_plugin.Copy.decode", lambda *_: np.ones((7, 9)), "copy decoder gave waveforms of"),
+        ("toy_plugin.Copy.columns", {}, "copy decoder gave the column peak_mv; declare it"),
+        (CHOOSE, lambda *_: 32, "fixed controller chose 32; return a level's position"),
+        (CHOOSE, lambda *given: int(given[-1].argmax() * 0), "fails after a gap"),
+        (CHOOSE, lambda _, state, *__: len(state.setdefault("seen", [])), "keeps seen as list"),
+    ],
+)
+def test_decoders_and_controllers_are_held_to_theirs(
+    toy, patients, monkeypatch, target, stand_in, message
+):
+    monkeypatch.setattr(target, stand_in)
+    with pytest.raises(SubnyqError, match=message):
         subnyq.train(toy, patients)
 
 

@@ -24,9 +24,9 @@ LOCAL = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0
 # A worker's preload script. The worker stops for good in the middle of its second result.
 STALL = """
 import itertools, threading
-from subnyq.runtime import result
+from subnyq.results import writers
 
-write, calls = result.write_table, itertools.count(1)
+write, calls = writers.write_table, itertools.count(1)
 
 def write_and_stall(path, table):
     write(path, table)
@@ -35,7 +35,7 @@ def write_and_stall(path, table):
         threading.Event().wait()
 
 def dask_setup(worker):
-    result.write_table = write_and_stall
+    writers.write_table = write_and_stall
 """
 
 

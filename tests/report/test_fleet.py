@@ -124,16 +124,16 @@ def test_a_full_disk_leaves_the_earlier_result_whole(ecg_af, ward, tmp_path, mon
 KILLED_IN_THE_SIXTH_RESULT = """
 import itertools, os, sys
 import subnyq
-from subnyq.runtime import result
+from subnyq.results import writers
 
-write, calls = result.write_table, itertools.count(1)
+write, calls = writers.write_table, itertools.count(1)
 
 def write_and_die(*arguments):
     write(*arguments)
     if arguments[0].name == "windows.csv" and next(calls) == 6:
         os.kill(os.getpid(), 9)
 
-result.write_table = write_and_die
+writers.write_table = write_and_die
 subnyq.run("ecg-af", *sys.argv[1:])
 """
 

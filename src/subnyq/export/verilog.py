@@ -6,6 +6,7 @@ from os import PathLike
 import numpy as np
 
 from subnyq.errors import SubnyqError
+from subnyq.evaluation import prd
 from subnyq.export.folder import ExportFolder
 from subnyq.export.rendering import TEMPLATES
 from subnyq.hardware import Design, Host, compile_model, run_reference
@@ -80,9 +81,8 @@ def _beside_float(model: Model, program: Program) -> str:
     probabilities, codes, _ = model.classifier.classify(sensed)
     assert model.decoder is not None
     assert codes is not None
-    spreads = np.linalg.norm(windows - windows.mean(axis=1, keepdims=True), axis=1)
     engine, exact = (
-        np.mean(100 * np.linalg.norm(each - windows, axis=1) / spreads)
+        prd(windows, each).mean()
         for each in (host.waveforms(outcome.coefficients), model.decoder.decode(sensed, codes))
     )
     same = np.sum(outcome.labels == probabilities.argmax(axis=1))

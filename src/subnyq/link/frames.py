@@ -29,7 +29,6 @@ LARGEST_FRAME = 4096
 
 SEQUENCES = 1 << 16
 REMEMBERED = 256
-STRAYS = 16
 RESIDUE = 0x2144DF1C
 
 
@@ -90,7 +89,6 @@ class ReaderState:
     pending: bytes = b""
     searching: bool = False
     skipped: int = 0  # damaged frames, which are not to count as lost too
-    unplaced: int = 0
     expected: int = 0
     newest_window: int = -1
     ended: bool = False
@@ -153,9 +151,9 @@ class FrameReader:
             is_past = frame.first < state.newest_window or (state.ended and kind == Kind.LIVE)
             is_foreign = in_order and is_past
         else:
-            # A frame that is neither remembered nor missed is an old repeat, or another's.
-            state.unplaced += known is None and not faults.lost
-            is_foreign = kind != Kind.REQUEST and (known is not None or state.unplaced > STRAYS)
+            # One that is no longer remembered passes as late. If a second node sent it, that node
+            # soon comes to numbers that are.
+            is_foreign = kind != Kind.REQUEST and known is not None
         if is_foreign:
             faults.foreign += 1
             return False

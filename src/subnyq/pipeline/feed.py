@@ -80,7 +80,7 @@ def _check_rate(rate_hz: float, signal: Signal, slot: int, origin: str) -> None:
     if rate_hz < signal.slowest_hz * 0.99:
         raise SubnyqError(
             f"{origin}: has {rate_hz:.4g} samples a second, and the model needs at least "
-            f"{signal.slowest_hz:g}; record faster, or check the rate and the time column's unit"
+            f"{signal.slowest_hz:g}; record faster, check the time column's unit, or pass --rate"
         )
 
 

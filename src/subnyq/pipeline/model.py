@@ -143,6 +143,11 @@ class Pipeline:
                 key = zlib.crc32(array.tobytes(), key)
         return key
 
+    @cached_property
+    def settings_key(self) -> int:
+        """A checksum of the recipe, which ties a gateway's state to the settings that it ran on."""
+        return zlib.crc32(self.recipe.model_dump_json().encode())
+
     def changed(self, settings: Mapping[str, object], device: str | Path | None = None) -> Self:
         """Return this model with other settings, such as `{"give_up": 3}`.
 

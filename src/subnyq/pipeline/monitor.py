@@ -63,7 +63,9 @@ class Monitor:
     def finish(self, duration_s: float | None = None) -> Update:
         """End the recording, and return all that was still waiting for context."""
         self._exchange(self.node.finish(duration_s))
-        return self.gateway.finish()
+        update = self.gateway.finish()
+        update.raise_if_fatal()
+        return update
 
     def _run(self) -> Update:
         self._exchange(self.node.frames())

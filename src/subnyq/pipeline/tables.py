@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from subnyq.arrays import Doubles, Flags, Floats, Integers
 from subnyq.columns import Columns, runs
+from subnyq.errors import SubnyqError
 from subnyq.io.spans import UNREADABLE
 
 Names = NDArray[np.object_]
@@ -102,7 +103,7 @@ class Stretch(NamedTuple):
 class Trouble(NamedTuple):
     """Something about the link that its user should hear of."""
 
-    kind: str  # silent or back; or, if it is fatal, header, foreign, level or gap
+    kind: str  # silent or back; or, if it is fatal, header, foreign, level, gap or short
     time_s: float  # on the recording's axis
     message: str
     is_fatal: bool = False  # all that comes after it is unreadable
@@ -127,6 +128,11 @@ class Update(NamedTuple):
     """The gateway's requests to the node."""
     events: Events = NO_EVENTS
     troubles: tuple[Trouble, ...] = ()
+
+    def raise_if_fatal(self) -> None:
+        for trouble in self.troubles:
+            if trouble.is_fatal:
+                raise SubnyqError(trouble.message)
 
     @classmethod
     def join(cls, updates: "Sequence[Update]") -> "Update":

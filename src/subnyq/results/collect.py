@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from subnyq.columns import runs
-from subnyq.errors import SubnyqError
 from subnyq.io import Channel, Recording, WaveformWriter
 from subnyq.pipeline.gateway import Gateway
 from subnyq.pipeline.gateway.state import LinkState
@@ -40,9 +39,7 @@ def collect(
         writer = WaveformWriter(folder, WAVEFORM, [channel], start)
     tables, found, waveforms = [], [gateway.nothing.events], []
     for update in chain([first], pending):
-        for trouble in update.troubles:
-            if trouble.is_fatal:
-                raise SubnyqError(trouble.message)
+        update.raise_if_fatal()
         tables.append(update.windows)
         found.append(update.events)
         for stretch in update.waveforms:

@@ -8,14 +8,15 @@ import numpy as np
 
 from subnyq.errors import SubnyqError
 from subnyq.pipeline.model import Pipeline
-from subnyq.pipeline.stages import Classifier, Decisions, Measurements, Outputs, Weights
+from subnyq.pipeline.stages import Classifier, Decisions, Decoder, Measurements, Outputs, Weights
+from subnyq.pipeline.stages.controller import Counters
 from subnyq.pipeline.stages.stage import STAGES
 from subnyq.training.corpus import Trainer
 from subnyq.training.job import Job
 from subnyq.training.tracks import Track, tile
 
 TRIED = 7
-"""Windows that a classifier is tried on."""
+"""Windows that a stage is tried on."""
 
 
 def with_plain_weights(fit: Trainer, owner: str) -> Trainer:
@@ -42,7 +43,7 @@ def with_plain_weights(fit: Trainer, owner: str) -> Trainer:
 
 
 def check_stages(model: Pipeline, tracks: Sequence[Track]) -> None:
-    """Check the event tables that the stages declare, and try the classifier."""
+    """Check the event tables that the stages declare, and try each stage."""
     classifier = model.classifier
     for stage in filter(None, (classifier, model.decoder)):
         for name, columns in stage.events.items():
@@ -56,33 +57,64 @@ def check_stages(model: Pipeline, tracks: Sequence[Track]) -> None:
         tried = np.arange(context + TRIED) % len(windows)
         return model.sensor.measure(windows[tried], model.controller().start)
 
-    find_fault = partial(_find_fault, classifier, len(model.classes))
+    find_fault = partial(_classifier_fault, classifier, len(model.classes))
     fault = find_fault(classifier.classify(measure(classifier.past + classifier.future)))
     fault = fault or find_fault(classifier.push(classifier.start(), measure(classifier.overlap)))
     if fault:
         raise SubnyqError(f"the {model.recipe.classifier.kind} classifier {fault}")
+    if fault := _controller_fault(model):
+        raise SubnyqError(f"the {model.recipe.controller.kind} controller {fault}")
+    decoder, settings = model.decoder, model.recipe.decoder
+    if decoder and settings:
+        measurements = measure(2 * decoder.context)
+        codes = np.zeros((len(measurements), classifier.code_size), np.float32)
+        waveforms, shape = decoder.decode(measurements, codes), (TRIED, model.recipe.signal.window)
+        fault = _shape_fault("waveforms", waveforms, shape)
+        if fault := fault or _outputs_fault(decoder, decoder.describe(waveforms)):
+            raise SubnyqError(f"the {settings.kind} decoder {fault}")
 
 
-def _find_fault(classifier: Classifier, classes: int, decisions: object) -> str | None:
+def _classifier_fault(classifier: Classifier, classes: int, decisions: object) -> str | None:
     if not isinstance(decisions, Decisions):
         return f"gave {type(decisions).__name__}; return Decisions(probabilities)"
-    outputs = decisions.outputs or Outputs()
-    shapes: dict[str, tuple[object, tuple[int, ...]]] = {
-        "probabilities": (decisions.probabilities, (TRIED, classes))
-    }
+    fault = _shape_fault("probabilities", decisions.probabilities, (TRIED, classes))
     if decisions.codes is not None:
-        shapes["codes"] = decisions.codes, (TRIED, classifier.code_size)
+        fault = fault or _shape_fault("codes", decisions.codes, (TRIED, classifier.code_size))
+    return fault or _outputs_fault(classifier, decisions.outputs or Outputs())
+
+
+def _controller_fault(model: Pipeline) -> str | None:
+    controller, classes, count = model.controller(), len(model.classes), len(model.sensor.levels)
+    state: Counters = {}
+    certain = np.eye(classes, dtype=np.float32)
+    for probabilities in (*certain[:, None], np.full_like(certain, 1 / classes), certain[:0]):
+        try:
+            level: object = controller.choose(state, controller.start, probabilities)
+        except (ValueError, IndexError) as error:
+            if len(probabilities):
+                raise
+            return f"fails after a gap, when probabilities has no rows ({error})"
+        if not isinstance(level, int | np.integer) or not 0 <= level < count:
+            return f"chose {level!r}; return a level's position, from 0 to {count - 1}"
+    for name, value in state.items():
+        if not isinstance(value, int | float | np.number):
+            return f"keeps {name} as {type(value).__name__}; keep only numbers in its state"
+    return None
+
+
+def _outputs_fault(stage: Classifier | Decoder, outputs: Outputs) -> str | None:
     for name, values in outputs.columns.items():
-        if name not in classifier.columns:
+        if name not in stage.columns:
             return f"gave the column {name}; declare it in columns"
-        shapes[name] = values, (TRIED,)
-    for name, (array, shape) in shapes.items():
-        if (found := np.shape(np.asarray(array))) != shape:
-            return (
-                f"gave {name} of shape {found} for {TRIED} windows between its past and future; "
-                f"give {shape}"
-            )
+        if fault := _shape_fault(name, values, (TRIED,)):
+            return fault
     for name, table in outputs.events.items():
-        if set(table) != set(classifier.events.get(name, ())):
+        if set(table) != set(stage.events.get(name, ())):
             return f"gave the table {name} with {', '.join(table)}; declare just those in events"
     return None
+
+
+def _shape_fault(name: str, array: object, shape: tuple[int, ...]) -> str | None:
+    if (found := np.shape(np.asarray(array))) == shape:
+        return None
+    return f"gave {name} of shape {found} for {TRIED} windows and their context; give {shape}"

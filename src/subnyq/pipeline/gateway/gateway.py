@@ -65,7 +65,10 @@ class Gateway:
         first = -_reach(model, reconstruct)
         store = empty_store(sensor.width, classifier.code_size, classifier.columns, first)
         name, labelling = None if level is None else str(level), LabelState(classifier.start())
-        return cls(model, GatewayState(model.key, name, reconstruct, store, link, labelling))
+        state = GatewayState(
+            model.key, model.settings_key, name, reconstruct, store, link, labelling
+        )
+        return cls(model, state)
 
     @classmethod
     def resume(cls, model: Pipeline, saved: dict[str, Any]) -> Self:
@@ -75,6 +78,11 @@ class Gateway:
                 f"the state was saved with another model ({state.key:08x}) than "
                 f"{model.recipe.name} ({model.key:08x}); resume it with its own"
             )
+        if state.settings_key != model.settings_key:
+            raise SubnyqError(
+                f"the state was saved with other settings of {model.recipe.name}; "
+                "change the model as it was then"
+            )
         return cls(model, state)
 
     def save(self) -> dict[str, Any]:
@@ -82,6 +90,8 @@ class Gateway:
         if self._updates or self.state.labelling.released < self.state.labelling.labelled:
             raise SubnyqError("the gateway holds results that nobody has taken; call update first")
         self._store.trim(self._link.clock + 1)  # a window may have come in part
+        counters = self.state.labelling.controller
+        counters.update({name: np.asarray(value).item() for name, value in counters.items()})
         return self.state.to_plain()
 
     @property
@@ -123,6 +133,7 @@ class Gateway:
                 return self.nothing._replace(
                     troubles=(Trouble("back", time_s, "the node is back"),)
                 )
+        link.heard_at = min(link.heard_at, now)  # after a reboot, a steady clock starts again
         silent_s = now - link.heard_at
         if (
             not (link.silent or link.ended)
@@ -153,11 +164,8 @@ class Gateway:
             self.faults.truncated = 1
         link.ended = True
         link.duration_s = link.duration_s or link.clock * self._window_s
-        if link.clock < shortest and not link.refused:
-            raise SubnyqError(
-                f"the recording lasts {link.duration_s:g} s, and this model needs at least "
-                f"{shortest * self._window_s:g} s"
-            )
+        if link.clock < shortest:
+            self._reassembly.refuse_short(shortest)
         self._label()
         self.state.finished = True
         self._release()
@@ -236,9 +244,7 @@ class Gateway:
             events = join_events([events, *labelling.events, *reconstruction.events])
         labelling.events, reconstruction.events = [], []
         self._updates.append(Update(final, windows, waveforms, b"", events))
-        self._store.forget(
-            min(labelling.oldest_needed, max(settled, closed) - reconstruction.context)
-        )
+        self._store.forget(min(labelling.oldest_needed, closed - reconstruction.context))
 
     def _leap(self, target: int) -> None:
         """Report a long silence as one row, and work on none of its windows."""
@@ -255,7 +261,7 @@ class Gateway:
         self._updates.append(Update(labels, self._reconstruction.unsensed(vars(rest)), []))
         self._labelling.leap(target)
         self._link.clock = state.reconstruction.settled = target
-        self._store.forget(target - reach)
+        self._store.forget(target - self._keep - reach)
 
     def _time_s(self, window: int) -> float:
         signal = self._model.recipe.signal

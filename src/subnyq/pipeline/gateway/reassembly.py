@@ -83,6 +83,19 @@ class Reassembly:
             self._state.refused = True
             self.troubles.append(Trouble(kind, self._state.clock * self._window_s, message, True))
 
+    def refuse_short(self, shortest: int) -> None:
+        """End a link that brought too little to judge."""
+        state = self._state
+        message = (
+            f"the recording lasts {state.duration_s:g} s, and this model needs at least "
+            f"{shortest * self._window_s:g} s"
+        )
+        if state.bytes_up and not (state.header or state.clock):
+            message = "no sound frame came; check that the node has this model"
+        self.refuse("short", message)
+        rows = self._store.rows(self._store.oldest, state.clock)
+        self._store.columns["live"][rows] = self._store.columns["held"][rows] = MISSING
+
     def _open(self, data: bytes) -> bytes:
         """Check the header and return what follows. A link joined late has none."""
         state, model = self._state, self._model

@@ -70,7 +70,7 @@ class LinkState:
 @dataclass
 class LabelState:
     classifier: dict[str, Array]
-    controller: dict[str, int] = field(default_factory=dict)
+    controller: dict[str, int | float] = field(default_factory=dict)
     fed: int = 0  # the windows that the classifier has taken
     labelled: int = 0
     released: int = 0
@@ -88,6 +88,7 @@ class GatewayState:
     __pydantic_config__ = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     key: int  # the model's
+    settings_key: int
     level: str | None
     reconstruct: Reconstruct
     store: StoreState

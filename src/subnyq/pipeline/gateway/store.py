@@ -24,7 +24,7 @@ def empty_store(
         "live": MISSING,  # the level as first sent, which is all that the classifier sees
         "held": MISSING,  # the level after refinement
         "asked": NEVER,  # when refinement was last asked for
-        "labels": 0,
+        "labels": -1,  # unreadable, the last
     }
     blank: dict[str, NDArray[Any]] = {name: np.full(1, numbers[name], np.int32) for name in numbers}
     blank["values"] = np.zeros((1, width), np.int32)
@@ -43,9 +43,14 @@ class Store:
         self._state = state
         self.columns = state.columns
 
+    @property
+    def oldest(self) -> int:
+        return self._state.needed
+
     def rows(self, first: int, stop: int) -> slice:
         """Return where these windows lie in `columns`, until the next call."""
         state = self._state
+        assert first >= state.needed or first >= stop, "a forgotten window was asked for"
         if stop - state.base > len(self.columns["rows"]):
             self._grow(stop)
         return slice(first - state.base, stop - state.base)

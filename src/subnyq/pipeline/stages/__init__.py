@@ -15,6 +15,7 @@ from subnyq.pipeline.stages.forms import CForm, OnnxForm
 from subnyq.pipeline.stages.linear import CoarseEstimator, LinearSensor, ProjectionSensor
 from subnyq.pipeline.stages.sampling import SamplingSensor
 from subnyq.pipeline.stages.sensor import Level, RefinableSensor, RowGroups, Sensor, SensorSettings
+from subnyq.pipeline.stages.sparse import SparseCoder
 from subnyq.pipeline.stages.stage import Outputs, require
 
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "SensorSettings",
     "Share",
     "Signal",
+    "SparseCoder",
     "State",
     "Weights",
     "require",

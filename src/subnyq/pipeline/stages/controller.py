@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from subnyq.arrays import Doubles, Flags, Floats
 from subnyq.pipeline.settings import Weights
 from subnyq.pipeline.stages.sensor import Sensor
 from subnyq.pipeline.stages.stage import Stage, StageSettings
 
-Counters = dict[str, int]
-"""All that a controller remembers of one recording. It starts empty, and the gateway owns it."""
+Counters = dict[str, Any]
+"""The numbers that a controller remembers of one recording. The gateway owns them."""
 
 
 class Choices(NamedTuple):
