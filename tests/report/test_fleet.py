@@ -301,7 +301,7 @@ def test_only_the_task_that_kills_its_worker_is_given_up():
 
 def test_each_stretch_becomes_an_edf_file_at_its_clock_time(ecg_af, tmp_path):
     samples = ecg().copy()
-    samples[150 * 256 : 155 * 256] = np.nan
+    samples[150 * 256 : 165 * 256] = np.nan
     began = datetime(2020, 3, 4, 23, 59)
     source = subnyq.Recording.from_array(samples, rate_hz=256, unit="mV", start=began)
     subnyq.run(ecg_af, write_wfdb(source, tmp_path / "night"), tmp_path / "out", edf=True)

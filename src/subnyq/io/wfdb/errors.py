@@ -25,7 +25,7 @@ def explained(path: Path, cause: str, remedy: str) -> Iterator[None]:
         ) from error
     except PermissionError as error:
         denied = Path(error.filename or path).name
-        raise SubnyqError(f"{path}: {denied} may not be read. Check its permissions.") from error
+        raise SubnyqError(f"{path}: Permission denied. Check that {denied} may be read.") from error
     except ImportError as error:
         package = error.name or "soundfile"  # FLAC's decoder is wfdb's one optional need here.
         raise SubnyqError(f"{path}: needs {package}. Run: pip install {package}") from error
