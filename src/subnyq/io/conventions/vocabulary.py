@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from importlib.resources import files
 
 CONVENTIONS = tomllib.loads(files(__package__).joinpath("conventions.toml").read_text("utf-8"))
-# Letters of the scripts that put spaces between words.
-_LETTER = r"[^\W\d_\u3000-\uffff]"
+# Letters of the scripts that put spaces between words. A wider range, or one that ignores case,
+# is slow enough to compile that every command would feel it.
+_LETTER = r"(?-i:[\0-\u07ff\u1e00-\u1fff])(?<=[^\W\d_])"
 
 
 def words(text: str) -> str:
