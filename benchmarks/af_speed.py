@@ -18,7 +18,7 @@ from subnyq.sparse import OnlineDictionaryLearning
 DAY_S = 86_400
 RATE_HZ = 360
 ROUNDS = 3
-LEAVES, RULE = 8, (91, 0.3)  # as `rival_af` tunes them
+LEAVES, RULE = 8, (91, 0.3)  # the faster of the sizes that `rival_af` tries
 EXCERPT_S = 300
 
 
