@@ -29,7 +29,11 @@ def choose_lead(
     flat_below: float = 0.0,
 ) -> int:
     """Return the first of `rank_leads`, unless another is live for clearly longer."""
-    ranked = rank_leads(recording, preferred, wanted)
+    return first_live(recording, rank_leads(recording, preferred, wanted), wanted, flat_below)
+
+
+def first_live(recording: Recording, ranked: list[int], wanted: Channel, flat_below: float) -> int:
+    """Return the first of these leads that is live for nearly as long as any."""
     rivals = [each for each in ranked if recording.channels[each].unit == wanted.unit]
     if len(rivals) < 2:
         return ranked[0]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
 from subnyq.io import Channel, Recording
-from subnyq.io.leads import choose_lead, rank_leads
+from subnyq.io.leads import first_live, rank_leads
 from subnyq.io.limits import too_fast
 from subnyq.io.units import is_known_unit
 from subnyq.pipeline.settings import Signal
@@ -90,9 +90,10 @@ def connect(recording: Recording, signal: Signal) -> tuple[list[int], Feed]:
     notes: tuple[str, ...] = ()
     if len(names) == 1:
         wanted = Channel(names[0], signal.channels[names[0]], signal.rate_hz)
-        found = {0: choose_lead(recording, signal.leads, wanted, signal.flat_below)}
-        if found[0] != (first := rank_leads(recording, signal.leads, wanted)[0]):
-            dead, live = (f"{at} ({recording.channels[at].name})" for at in (first, found[0]))
+        ranked = rank_leads(recording, signal.leads, wanted)
+        found = {0: first_live(recording, ranked, wanted, signal.flat_below)}
+        if found[0] != ranked[0]:
+            dead, live = (f"{at} ({recording.channels[at].name})" for at in (ranked[0], found[0]))
             notes = (f"channel {dead} is dead or noise for longer, so {live} was read",)
     else:
         present = [channel.name.casefold() for channel in recording.channels]
