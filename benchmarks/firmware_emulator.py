@@ -76,20 +76,22 @@ static int measure(void)
 
 UNCOUNTED_RADIO = r"""
 static NAME_send_t *radio;
-static void send(void *context, const uint8_t *frame, size_t size)
+static bool send(void *context, const uint8_t *packet, size_t size)
 {
     uint32_t from = TIMER[1];
-    radio(context, frame, size);
+    bool taken = radio(context, packet, size);
     ticks -= from - TIMER[1];
+    return taken;
 }
 
-bool __real_NAME_node_start(NAME_node_t *, int32_t, const char *, NAME_send_t *, void *);
-bool __wrap_NAME_node_start(NAME_node_t *node, int32_t gain, const char *lead, NAME_send_t *own,
-                            void *context)
+bool __real_NAME_node_start(NAME_node_t *, const NAME_setup_t *);
+bool __wrap_NAME_node_start(NAME_node_t *node, const NAME_setup_t *own)
 {
     bool started;
-    radio = own;
-    COUNT(started = __real_NAME_node_start(node, gain, lead, send, context));
+    NAME_setup_t setup = *own;
+    radio = own->send;
+    setup.send = send;
+    COUNT(started = __real_NAME_node_start(node, &setup));
     return started;
 }
 """

@@ -1,5 +1,6 @@
 """Writes a model as a C99 library."""
 
+from fractions import Fraction
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from subnyq.export.folder import ExportFolder
 from subnyq.export.rendering import with_templates
 from subnyq.export.schedule import Schedule
 from subnyq.integer import IntegerModel, arithmetic, layers, samples
+from subnyq.link import frames
 from subnyq.pipeline import measurements
 from subnyq.pipeline.stages import CForm
 from subnyq.pipeline.stages.registry import kinds_where
@@ -22,6 +24,7 @@ EXAMPLES = ("main.c", "qemu_start.c", "CMakeLists.txt")
 
 CONSTANTS = {
     "arithmetic": arithmetic,
+    "frames": frames,
     "layers": layers,
     "measurements": measurements,
     "samples": samples,
@@ -68,6 +71,7 @@ class Library:
             "model": model,
             "signal": model.recipe.signal,
             "link": model.recipe.link,
+            "sample_us": Fraction(1e6 / model.recipe.signal.rate_hz).limit_denominator(10_000),
             "classifier": model.classifier,
             "controller": model.controller(),
             "network": network,

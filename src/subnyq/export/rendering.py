@@ -36,6 +36,9 @@ TEMPLATES.filters |= {
 
 
 def with_templates(folders: Mapping[str, Path]) -> Environment:
-    """Add each stage's own templates, as `sensor/NAME` and so on."""
-    stages = PrefixLoader({stage: FileSystemLoader(folder) for stage, folder in folders.items()})
+    """Add each stage's own templates, as `sensor/NAME` and so on, and a node's usual parts."""
+    usual = PackageLoader("subnyq.export", "templates/c/node")
+    stages = PrefixLoader(
+        {stage: ChoiceLoader([FileSystemLoader(own), usual]) for stage, own in folders.items()}
+    )
     return TEMPLATES.overlay(loader=ChoiceLoader([stages, PackageLoader("subnyq.export")]))

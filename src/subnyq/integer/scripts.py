@@ -1,6 +1,7 @@
 """Scripts for the C library to replay: inputs, with the outputs of the Python reference."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
 from enum import IntEnum
 
 import numpy as np
@@ -9,7 +10,7 @@ from subnyq.arrays import Floats, Indices, Integers
 from subnyq.integer.arithmetic import CERTAIN
 from subnyq.integer.samples import UNIT_GAIN, from_adc
 from subnyq.io import simulate_ecg
-from subnyq.link.frames import Frame, FrameWriter, Kind
+from subnyq.link.frames import HEADER, REQUEST, WHOLE, Frame, session_of, write_frame
 from subnyq.pipeline.feed import Feed
 from subnyq.pipeline.measurements import INVALID, Measurements
 from subnyq.pipeline.model import Pipeline
@@ -17,6 +18,8 @@ from subnyq.pipeline.node import Node
 
 GAIN = UNIT_GAIN * 3 // 8
 TRIAL_WINDOWS = 12
+BOOT, SERIAL, START_S = 70_000, 123_456_789, 1_800_000_000
+SESSION = session_of(SERIAL, BOOT)
 
 
 class NodeAction(IntEnum):
@@ -51,7 +54,8 @@ def node_script(
 ) -> Integers:
     """Record a node on a link. `reply` gets each frame, and returns what the node then hears."""
     signal, script = model.recipe.signal, Script()
-    node = Node(model, Feed(signal.rate_hz, (0,), 1, lead))
+    feed, began = Feed(signal.rate_hz, (0,), 1, lead), datetime(1970, 1, 1) + timedelta(0, START_S)
+    node = Node(model, feed, serial=SERIAL, boot=BOOT, start=began)
 
     def exchange(action: NodeAction, inputs: Numbers, frames: Iterable[bytes]) -> None:
         sent = list(frames)
@@ -61,7 +65,7 @@ def node_script(
             exchange(NodeAction.RECEIVE, list(heard), node.finish() if ended else node.push([]))
 
     ended, samples = False, from_adc(readings, gain, signal)
-    exchange(NodeAction.START_NODE, [gain, *lead.encode()], node.push([]))
+    exchange(NodeAction.START_NODE, [gain, BOOT, SERIAL, START_S, *lead.encode()], node.push([]))
     for start in range(0, len(readings), block):
         part = slice(start, start + block)
         exchange(NodeAction.PUSH_NODE, readings[part], node.push(samples[part]))
@@ -84,10 +88,12 @@ def trial_readings(window: int) -> Indices:
 
 def node_trial(model: Pipeline, readings: Indices) -> Integers:
     top = len(model.sensor.levels) - 1
-    writer = FrameWriter(model.key)
-    raise_level = writer.write(Frame(Kind.REQUEST, min(1, top)))
-    fetch = writer.write(Frame(Kind.REQUEST, top, 1, TRIAL_WINDOWS))
-    replies = iter([raise_level, b"noise" + fetch + fetch])
+    asked = (min(1, top), 0, 0, WHOLE), (top, 1, TRIAL_WINDOWS, 0), (0, 2, 3, WHOLE), (0, 0, 0, HEADER)
+    rise, fetch, repeat, name = (
+        write_frame(Frame(REQUEST, SESSION, *fields, bytes([number])), model.sensing_key)
+        for number, fields in enumerate(asked)
+    )
+    replies = iter([rise, b"noise" + fetch + fetch, repeat + name])
     return node_script(
         model, readings, lambda _: next(replies, b""), gain=GAIN, lead="II", block=100
     )

@@ -1,1 +1,1 @@
-"""What travels between node and gateway: frames, their coder, and the stream file."""
+"""What travels between node and gateway: frames, their coders, sessions, and the stream file."""

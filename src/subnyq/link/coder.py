@@ -1,13 +1,17 @@
-"""Adaptive Exp-Golomb coding of a frame's windows, in integer arithmetic alone.
+"""What a coder is, and the one that serves any sensor: adaptive Exp-Golomb codes of its rows.
 
 A window is its exponent, then its rows. The code's order follows the recent sizes in the row's
 group, and starts afresh in every frame, so that each frame decodes alone.
 """
 
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
 import numpy as np
 
 from subnyq.arrays import Bytes, Flags, Integers
-from subnyq.jit import compiled
+from subnyq.jit import compiled, inlined
 
 FIRST_SIZE = 128
 """Where both running sizes start, in sixteenths."""
@@ -15,6 +19,77 @@ FIRST_SIZE = 128
 LONGEST_PREFIX = 33
 
 BIT_LENGTHS = np.array([value.bit_length() for value in range(256)], np.int64)
+
+
+class Coder(ABC):
+    """Turns consecutive windows into a frame's payload, and back.
+
+    `base` is the level that the gateway already holds of them, or −1.
+    """
+
+    longest: int
+    """The most bytes that one window can take."""
+
+    @abstractmethod
+    def definition(self) -> int:
+        """Return a checksum of all that decides the bytes."""
+
+    def encode(
+        self, values: Integers, exponents: Integers, base: int, level: int, room: int
+    ) -> tuple[bytes, int]:
+        """Code the first window, and more while they fit `room`. Return how many, too."""
+        out = np.zeros(room + self.longest, np.uint8)
+        size, count = self._encode(out, room, values, exponents, base, level)
+        if size > room and count > 1:
+            return self.encode(values[: count - 1], exponents, base, level, room)
+        return out[:size].tobytes(), count
+
+    @abstractmethod
+    def _encode(
+        self, out: Bytes, room: int, values: Integers, exponents: Integers, base: int, level: int
+    ) -> tuple[int, int]:
+        """Add windows to zeroed bytes until `is_full`. Return the size and their number."""
+
+    @abstractmethod
+    def decode(
+        self, payload: bytes, values: Integers, exponents: Integers, base: int, level: int
+    ) -> bool:
+        """Bring these windows from `base` to `level` in place. Say whether the payload is sound."""
+
+
+@inlined
+def is_full(size: int, before: int, room: int) -> bool:
+    """Say whether another window like the last, which came after `before`, would not fit."""
+    return 2 * size - before > room
+
+
+class RowCoder(Coder):
+    def __init__(self, levels: Sequence[tuple[int, Integers, Flags]], dead: int) -> None:
+        """Take each level's number of rows, their groups, and which follow the one before."""
+        self._levels, self._dead = levels, dead
+        self.rows = [*(rows for rows, _, _ in levels), 0]
+        self.longest = 2 + (2 * LONGEST_PREFIX + 8) // 8 * max(self.rows)
+
+    def definition(self) -> int:
+        hints = [hint[:rows] for rows, *own in self._levels for hint in own]
+        return zlib.crc32(np.concatenate(hints).astype("<i4").tobytes())
+
+    def decode(
+        self, payload: bytes, values: Integers, exponents: Integers, base: int, level: int
+    ) -> bool:
+        return self.decode_rows(payload, values, exponents, level, self.rows[base], self.rows[level])
+
+    def decode_rows(
+        self, payload: bytes, values: Integers, exponents: Integers, level: int, start: int, stop: int
+    ) -> bool:
+        data, hints = np.frombuffer(payload, np.uint8), self._levels[level][1:]
+        return _decode_windows(data, values, exponents, self._dead, start, stop, *hints)
+
+    def _encode(
+        self, out: Bytes, room: int, values: Integers, exponents: Integers, base: int, level: int
+    ) -> tuple[int, int]:
+        rows = self.rows[base], *self._levels[level]
+        return _encode_windows(out, room, values, exponents, self._dead, *rows)
 
 
 @compiled
@@ -88,47 +163,37 @@ def _peek(padded: Bytes, position: int) -> int:
 
 
 @compiled
-def encode_windows(
-    first: int,
-    count: int,
-    start: int,
-    stop: int,
+def _encode_windows(
+    out: Bytes,
+    room: int,
     values: Integers,
     exponents: Integers,
     dead: int,
+    start: int,
+    stop: int,
     groups: Integers,
     follows: Flags,
-    out: Bytes,
-) -> tuple[int, int, int]:
-    """Code rows `start` to `stop` of as many of `count` windows from `first` as fit `out`.
-
-    Return the payload's size, its number of windows, and the row at which the next overflowed.
-    """
-    out[:], capacity = 0, len(out)
+) -> tuple[int, int]:
     fast = np.full(groups.max() + 1, FIRST_SIZE)
     slow = fast.copy()
-    position = exponent = 0
-    for window in range(first, first + count):
-        kept = position
+    position = exponent = size = count = 0
+    for window in range(len(values)):
         position = _write(out, position, _fold(exponents[window] - exponent), 1)
         exponent = exponents[window]
-        row = start
-        while row < stop and exponent != dead and position <= 8 * capacity:
+        for row in range(start, start if exponent == dead else stop):
             group = groups[row]
             before = values[window, row - 1] if follows[row] and row > start else 0
             folded = _fold(int(values[window, row]) - before)
             position = _write(out, position, folded, _order(fast[group], slow[group]))
             fast[group], slow[group] = _adapt(fast[group], slow[group], folded)
-            row += 1
-        if position > 8 * capacity:
-            if kept & 7:
-                out[kept >> 3] &= 0xFF00 >> (kept & 7)
-            return (kept + 7) >> 3, window - first, row - 1
-    return (position + 7) >> 3, count, stop
+        count, last, size = count + 1, size, (position + 7) >> 3
+        if is_full(size, last, room):
+            break
+    return size, count
 
 
 @compiled
-def decode_windows(
+def _decode_windows(
     payload: Bytes,
     values: Integers,
     exponents: Integers,

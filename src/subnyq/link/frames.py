@@ -1,54 +1,70 @@
-"""Frames: the packets that node and gateway exchange. `docs/formats.md` gives their layout."""
+"""What node and gateway exchange: headers, frames and requests. `docs/formats.md` lays them out."""
 
 import struct
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
 from enum import IntEnum
-from itertools import count
 from typing import NamedTuple
 
+from subnyq.errors import SubnyqError
+
+VERSION = 2
+
 MAGIC = b"\x89SNQ"
-"""Starts a stream's header. No frame is long enough to start so."""
+"""Starts a header, in every format."""
 
-HEAD = struct.Struct("<HBHIBBB")
+OPENING = struct.Struct("<4sBBIH")
 CHECKSUM = struct.Struct("<I")
-OVERHEAD = HEAD.size + CHECKSUM.size
+LONGEST_NAME = 64
+LONGEST_HEADER = 176
 
-TOTALS = struct.Struct("<QI")
-"""The payload of an END frame: microseconds recorded, and bytes that the node has heard."""
+SESSIONS = 1 << 16
+SERIAL_MIX = 0x9E3779B1
+MOST_WINDOWS = 255
+MOST_ROWS = 4080
 
-BLOCK = 16
-"""A window that overflows a frame is cut at a multiple of this many rows."""
+OVERHEAD = 16
+"""The most that a frame adds to its payload, and so the longest request."""
 
-MOST_ROWS = 255 * BLOCK
-
+SMALLEST_PACKET = 20
 SMALLEST_FRAME = 160
-"""Holds one block of the longest codes."""
+"""Frames are filled at least so far, and are cut into packets if the radio's are smaller."""
 
 LARGEST_FRAME = 4096
 
-SEQUENCES = 1 << 16
-REMEMBERED = 256
-RESIDUE = 0x2144DF1C
+HEADER_EVERY = 1024
+"""Windows after which a node repeats its header, for a gateway that can't ask."""
+
+REMEMBERED_REQUESTS = 16
+
+WHOLE = -1
+"""The base of windows of which the gateway holds nothing."""
+
+HEADER = -2
+"""As a request's base, it asks for the header."""
+
+UNIX_EPOCH_US = (datetime(1970, 1, 1) - datetime.min) // timedelta(microseconds=1)
+MICROSECOND, MINUTE, DAY_MINUTES = timedelta(microseconds=1), timedelta(minutes=1), 1440
 
 
 class Kind(IntEnum):
-    LIVE = 0  # windows as they are sensed
-    KEPT = 1  # finer rows of earlier windows
+    LIVE = 0  # windows at the level at which they were first sent
+    FINER = 1  # what a finer level adds to the base
     END = 2  # the recording is over
-    REQUEST = 3  # from the gateway: a new level, or with `count`, kept rows
+    REQUEST = 3  # from the gateway: with no windows, a level; else those windows
 
 
-_IN_ORDER = int(Kind.LIVE), int(Kind.END)
+LIVE, FINER, END, REQUEST = map(int, Kind)  # plain numbers compare faster
 
 
 class Frame(NamedTuple):
     kind: int
+    session: int = 0
     level: int = 0
     first: int = 0
     windows: int = 0
-    start_block: int = 0
-    stop_block: int = 0
+    base: int = WHOLE
     payload: bytes = b""
 
 
@@ -57,121 +73,101 @@ class LinkFaults:
     """Counts of frames."""
 
     lost: int = 0
+    recovered: int = 0  # came after later ones, or when asked for again
     damaged: int = 0
     repeated: int = 0
     truncated: int = 0
     late: int = 0
-    foreign: int = 0  # of another recording: a second node, or one that restarted
+    foreign: int = 0
 
 
-def write_frame(frame: Frame, number: int, key: int) -> bytes:
-    """Seal a sender's frame of this number. The checksum starts from the model's `key`."""
-    kind, level, first, windows, start, stop, payload = frame
-    size, sequence = OVERHEAD + len(payload), number % SEQUENCES
-    body = HEAD.pack(size, kind << 6 | level, sequence, first, windows, start, stop) + payload
+@dataclass(frozen=True)
+class Header:
+    """Opens a session."""
+
+    model: str
+    key: int  # of the sensing
+    session: int
+    channels: int  # a bit for each of the model's channels that the node has
+    lead: str = ""
+    serial: int = 0  # the node's, or 0 if it doesn't say
+    start: datetime | None = None
+
+    def pack(self) -> bytes:
+        start_us = zone = 0
+        if self.start:
+            start_us = (self.start.replace(tzinfo=None) - datetime.min) // MICROSECOND
+            offset = self.start.utcoffset()
+            zone = 0 if offset is None else offset // MINUTE + DAY_MINUTES
+        names = b"\0".join(name.encode()[:LONGEST_NAME] for name in (self.model, self.lead))
+        rest = write_numbers(self.channels, self.serial, start_us, zone) + names
+        size = OPENING.size + len(rest) + CHECKSUM.size
+        return _sealed(OPENING.pack(MAGIC, VERSION, size, self.key, self.session) + rest, 0)
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Header":
+        """Read a header whose checksum is sound."""
+        _, version, _, key, session = OPENING.unpack_from(data)
+        check_version(version)
+        try:
+            (channels, serial, start_us, zone), names = read_numbers(data[OPENING.size : -4], 4)
+            start = datetime.min + start_us * MICROSECOND if start_us else None
+            if start and zone:
+                start = start.replace(tzinfo=timezone((zone - DAY_MINUTES) * MINUTE))
+        except (ValueError, OverflowError) as error:
+            raise SubnyqError("the stream's header is malformed; check the node") from error
+        model, _, lead = names.decode(errors="ignore").partition("\0")
+        return cls(model, key, session, channels, lead, serial, start)
+
+
+def check_version(version: int) -> None:
+    if version > VERSION:
+        raise SubnyqError(
+            f"stream format {version} is newer than this subnyq reads ({VERSION}); upgrade"
+        )
+    if version < VERSION:
+        raise SubnyqError(
+            f"the node sends stream format {version}; export it again. A file that holds that "
+            "format alone still runs"
+        )
+
+
+def session_of(serial: int, boot: int) -> int:
+    """Number a node's session. Nodes that count their boots alike still differ."""
+    return (boot + (serial * SERIAL_MIX >> 16)) % SESSIONS
+
+
+def write_frame(frame: Frame, key: int) -> bytes:
+    """Seal a frame. The checksum starts from the sensing's `key`."""
+    kind, session, level, first, windows, base, payload = frame
+    head = bytes((kind << 6 | level, session & 255, session >> 8)) + write_numbers(first)
+    body = head + bytes((windows, base & 255) if kind & 1 else (windows,)) + payload
+    return _sealed(write_numbers(len(body) + CHECKSUM.size) + body, key)
+
+
+def write_numbers(*numbers: int) -> bytes:
+    """Write each as LEB128: seven bits a byte, from the lowest."""
+    out = bytearray()
+    for number in numbers:
+        while number > 127:
+            out.append(number & 127 | 128)
+            number >>= 7
+        out.append(number)
+    return bytes(out)
+
+
+def read_numbers(data: bytes, count: int) -> tuple[list[int], bytes]:
+    """Return so many numbers and the bytes after them, or raise ValueError."""
+    numbers: list[int] = []
+    number = shift = 0
+    for place, byte in enumerate(data[: 10 * count], 1):
+        number, shift = number | (byte & 127) << shift, shift + 7
+        if byte < 128:
+            numbers, number, shift = [*numbers, number], 0, 0
+            if len(numbers) == count:
+                return numbers, data[place:]
+    raise ValueError("the numbers are cut short")
+
+
+def _sealed(body: bytes, key: int) -> bytes:
     return body + CHECKSUM.pack(zlib.crc32(body, key))
-
-
-class FrameWriter:
-    """Numbers and seals frames."""
-
-    def __init__(self, key: int) -> None:
-        self._key, self._numbers = key, count()
-
-    def write(self, frame: Frame) -> bytes:
-        return write_frame(frame, next(self._numbers), self._key)
-
-
-@dataclass
-class ReaderState:
-    largest: int = LARGEST_FRAME
-    faults: LinkFaults = field(default_factory=LinkFaults)
-    pending: bytes = b""
-    searching: bool = False
-    skipped: int = 0  # damaged frames, which are not to count as lost too
-    expected: int = 0
-    newest_window: int = -1
-    ended: bool = False
-    checksums: dict[int, int] = field(default_factory=dict)  # of recent frames, by sequence number
-
-
-class FrameReader:
-    """Finds the sound frames in bytes that arrive in any pieces, and counts the others."""
-
-    def __init__(
-        self, key: int, largest: int = LARGEST_FRAME, state: ReaderState | None = None
-    ) -> None:
-        self._key, self._state = key, state or ReaderState(largest)
-        self.faults = self._state.faults
-
-    def read(self, data: bytes, *, last: bool = False) -> list[Frame]:
-        state, frames, position = self._state, [], 0
-        data = state.pending + data
-        length = len(data)
-        while position + OVERHEAD <= length:
-            size, tag, sequence, first, windows, start, stop = HEAD.unpack_from(data, position)
-            end, plausible = position + size, OVERHEAD <= size <= state.largest
-            if plausible and end > length and not last:
-                break
-            # A frame that ends in its own CRC always gives this one.
-            if (
-                not plausible
-                or end > length
-                or zlib.crc32(data[position:end], self._key) != RESIDUE
-            ):
-                # The length may be what is damaged, so look for a frame at every byte.
-                state.searching = True
-                position += 1
-                continue
-            if state.searching:
-                state.searching = False
-                self.faults.damaged += 1
-                state.skipped += 1
-            payload = data[position + HEAD.size : end - 4]
-            frame = Frame(tag >> 6, tag & 63, first, windows, start, stop, payload)
-            if self._is_new(frame, sequence, CHECKSUM.unpack_from(data, end - 4)[0]):
-                frames.append(frame)
-            position = end
-        state.pending = data[position:]
-        if last and (state.pending or state.searching):
-            self.faults.truncated += 1
-        return frames
-
-    def _is_new(self, frame: Frame, sequence: int, checksum: int) -> bool:
-        state, faults, kind = self._state, self.faults, frame.kind
-        known = state.checksums.get(sequence)
-        if known == checksum:
-            faults.repeated += 1
-            return False
-        in_order, ahead = kind in _IN_ORDER, (sequence - state.expected) % SEQUENCES
-        # After a long outage the numbers may have come round, and only the window tells.
-        is_newest = ahead < SEQUENCES // 2 or (in_order and frame.first > state.newest_window)
-        # One node numbers each frame once, and its windows only go forward.
-        if is_newest:
-            is_past = frame.first < state.newest_window or (state.ended and kind == Kind.LIVE)
-            is_foreign = in_order and is_past
-        else:
-            # One that is no longer remembered passes as late. If a second node sent it, that node
-            # soon comes to numbers that are.
-            is_foreign = kind != Kind.REQUEST and known is not None
-        if is_foreign:
-            faults.foreign += 1
-            return False
-        if not is_newest:
-            faults.lost = max(0, faults.lost - 1)  # it was only overtaken
-        else:
-            faults.lost += max(0, ahead - state.skipped)
-            state.expected = sequence + 1
-            if in_order:
-                state.newest_window, state.ended = frame.first, frame.kind == _IN_ORDER[1]
-            for skipped in range(sequence - ahead, sequence):
-                state.checksums.pop(skipped % SEQUENCES, None)
-        state.skipped, state.checksums[sequence] = 0, checksum
-        # The first ones stay, since a node that restarts numbers its frames from 0 again.
-        if len(state.checksums) > 3 * REMEMBERED:
-            state.checksums = {
-                number: own
-                for number, own in state.checksums.items()
-                if number < REMEMBERED or (state.expected - number) % SEQUENCES <= REMEMBERED
-            }
-        return True

@@ -1,5 +1,6 @@
 """A recipe and its trained weights, built into stages."""
 
+import json
 import zlib
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatch
@@ -29,7 +30,14 @@ ALL_CHANNELS = -1
 PINNING = "fixed"
 """The controller that stands in for any other when a level is pinned."""
 
-ADJUSTABLE = ("controller.*", "device.*", "link.frame_bytes", "decoder.steps", "decoder.warm_start")
+ADJUSTABLE = (
+    "controller.*",
+    "device.*",
+    "link.frame_bytes",
+    "link.keep",
+    "decoder.steps",
+    "decoder.warm_start",
+)
 """The settings that can change after training."""
 
 
@@ -136,11 +144,26 @@ class Pipeline:
 
     @cached_property
     def key(self) -> int:
-        """A checksum of the weights, which ties a stream to the model it was made for."""
+        """A checksum of the weights, which tells one trained model from another."""
         key = zlib.crc32(self.recipe.name.encode())
         for _, weights in sorted(self.weights.items()):
             for _, array in sorted(weights.items()):
                 key = zlib.crc32(array.tobytes(), key)
+        return key
+
+    @cached_property
+    def sensing_key(self) -> int:
+        """A checksum of what the node does. Models that share it read each other's frames."""
+        signal, sensor, settings = self.recipe.signal, self.sensor, self.recipe.sensor
+        sampling = signal.rate_hz, signal.window, signal.channels, signal.resolution
+        facts = [settings.kind, *sampling, [level.rows for level in sensor.levels]]
+        arrays = sensor.definition()
+        if arrays is None:
+            facts.append(settings.model_dump(mode="json"))
+            arrays = [array for _, array in sorted(self.weights.get("sensor", {}).items())]
+        key = zlib.crc32(json.dumps(facts).encode(), sensor.coder.definition())
+        for array in arrays:
+            key = zlib.crc32(np.asarray(array, "<f8").tobytes(), key)
         return key
 
     @cached_property
@@ -169,6 +192,7 @@ class Pipeline:
         return {
             "name": self.recipe.name,
             "key": f"{self.key:08x}",
+            "sensing": f"{self.sensing_key:08x}",
             "labels": self.labels,
             "levels": [level.name for level in self.sensor.levels],
             "recipe": self.recipe.model_dump(mode="json", exclude_none=True),

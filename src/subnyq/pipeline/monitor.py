@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from subnyq.arrays import Floats
 from subnyq.pipeline.feed import Feed
 from subnyq.pipeline.gateway import Gateway
-from subnyq.pipeline.model import LevelName, Pipeline
+from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.node import Node
 from subnyq.pipeline.plausibility import OpeningCheck
 from subnyq.pipeline.tables import Update
@@ -24,10 +24,10 @@ class Monitor:
         model: Pipeline,
         feed: Feed,
         gateway: Gateway,
-        level: LevelName | None,
+        node: Node,
         tap: Tap | None = None,
     ) -> None:
-        self.node, self.gateway = Node(model, feed, level), gateway
+        self.node, self.gateway = node, gateway
         self._recipe, self._feed, self._tap = model.recipe, feed, tap
         self._opening = OpeningCheck(model.recipe.signal, feed)
 
@@ -72,10 +72,14 @@ class Monitor:
         return self.gateway.update()
 
     def _exchange(self, frames: Iterable[bytes]) -> None:
-        if not self.gateway.controller.listens:
-            frames = [b"".join(frames)]
-        for frame in frames:
+        for frame in frames if self.gateway.controller.listens else self._joined(frames):
             if self._tap:
                 self._tap(frame)
             if reply := self.gateway.answer(frame):
                 self.node.receive(reply)
+
+    def _joined(self, frames: Iterable[bytes]) -> Iterator[bytes]:
+        """Send all at once where no reply can change what is sensed."""
+        while joined := b"".join(frames):
+            yield joined
+            frames = self.node.frames()

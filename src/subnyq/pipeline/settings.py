@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from subnyq.io.modalities import ROTATION, Modality, modality_of
 from subnyq.io.modalities.motion import Motion
-from subnyq.link.frames import LARGEST_FRAME, SMALLEST_FRAME
+from subnyq.link.frames import LARGEST_FRAME, OVERHEAD, SMALLEST_FRAME, SMALLEST_PACKET
 
 Weights = Mapping[str, NDArray[Any]]
 """What training learned for one stage. A name that ends in `.onnx` holds a network's bytes."""
@@ -79,9 +79,14 @@ class Link(Settings):
     """How node and gateway talk. Times are in windows."""
 
     report_every: int = Field(default=8, ge=1, le=255)
-    keep: int = Field(default=60, ge=0, le=255)
-    frame_bytes: int = Field(default=244, ge=SMALLEST_FRAME, le=LARGEST_FRAME)
+    keep: int = Field(default=60, ge=0, le=65_535)
+    frame_bytes: int = Field(default=244, ge=SMALLEST_PACKET, le=LARGEST_FRAME)
     node_decides: bool = False
+
+    @property
+    def room(self) -> int:
+        """The bytes up to which a payload is filled."""
+        return max(self.frame_bytes, SMALLEST_FRAME) - OVERHEAD
 
 
 class Training(Settings):

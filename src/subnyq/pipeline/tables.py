@@ -103,7 +103,7 @@ class Stretch(NamedTuple):
 class Trouble(NamedTuple):
     """Something about the link that its user should hear of."""
 
-    kind: str  # silent or back; or, if it is fatal, header, foreign, level, gap or short
+    kind: str  # silent, back or restart; or, if it is fatal, header, foreign, level, gap or short
     time_s: float  # on the recording's axis
     message: str
     is_fatal: bool = False  # all that comes after it is unreadable

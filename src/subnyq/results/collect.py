@@ -11,7 +11,7 @@ import numpy as np
 from subnyq.columns import runs
 from subnyq.io import Channel, Recording, WaveformWriter
 from subnyq.pipeline.gateway import Gateway
-from subnyq.pipeline.gateway.state import LinkState
+from subnyq.pipeline.gateway.state import LinkState, Segment
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.tables import Episodes, Update, Windows, join_events
 from subnyq.results.result import WAVEFORM, Result
@@ -28,13 +28,11 @@ def collect(
 ) -> Result:
     """Drive a run to its end. With `folder`, waveforms are written as they come."""
     signal = pipeline.recipe.signal
-    recording = source if isinstance(source, Recording) else None
-    start = recording.start if recording else None
     pending = iter(updates)
-    first = next(pending)  # by now the header has come, which names the lead
+    first = next(pending)  # by now the header has come, which names the lead and the start
     link, (name, unit) = gateway.state.link, next(iter(signal.channels.items()))
     channel = Channel((link.header and link.header.lead) or name, unit, signal.rate_hz)
-    writer = None
+    start, writer = link.header.start if link.header else None, None
     if folder and pipeline.recipe.decoder:
         writer = WaveformWriter(folder, WAVEFORM, [channel], start)
     tables, found, waveforms = [], [gateway.nothing.events], []
@@ -52,7 +50,7 @@ def collect(
     totals = pipeline.costs.totals(np.array(link.sensed), link.bytes_up + link.bytes_down)
     summary = summarise(pipeline, link, windows, episodes, totals)
     summary |= {"events": {name: len(events[name]) for name in events}} if events else {}
-    summary["notes"] = list(notes)
+    summary["notes"] = [*notes, *_restart_notes(link, signal.window_s)]
     stored = folder or waveforms
     result = Result(source.name, start, windows, episodes, summary, totals, channel, stored, events)
     if writer:
@@ -96,4 +94,28 @@ def summarise(
         "bytes_to_node": link.bytes_down,
         **(pipeline.costs.rates(totals) if totals["windows"] else {}),
         "frames": asdict(link.reader.faults),
+        "segments": [_describe(segment, recipe.signal.window_s) for segment in link.segments],
     }
+
+
+def _describe(segment: Segment, window_s: float) -> dict[str, Any]:
+    start = segment.header.start if segment.header else None
+    return {
+        "start_s": round(segment.first * window_s, 6),
+        "start": start and start.isoformat(),
+        "gap_s": round((segment.first - segment.after) * window_s, 6) if segment.is_timed else None,
+    }
+
+
+def _restart_notes(link: LinkState, window_s: float) -> list[str]:
+    restarts = link.segments[1:]
+    if not restarts:
+        return []
+    count = "once, at" if len(restarts) == 1 else f"{len(restarts)} times, first at"
+    notes = [f"the node restarted {count} {restarts[0].after * window_s:.0f} s"]
+    if untimed := [segment for segment in restarts if not segment.is_timed]:
+        notes.append(
+            f"the node didn't say how long it was off at {untimed[0].after * window_s:.0f} s, so "
+            "the gap there is only a mark, and later times are not those of the clock"
+        )
+    return notes

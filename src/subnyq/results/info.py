@@ -2,8 +2,7 @@
 
 import zipfile
 from collections import Counter
-from dataclasses import asdict
-from itertools import chain
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,9 @@ from subnyq.errors import naming
 from subnyq.io import read
 from subnyq.io.channels import ChannelChoice
 from subnyq.io.readers import is_stream
-from subnyq.link.frames import TOTALS, FrameReader, Kind
-from subnyq.link.stream import StreamHeader, read_header, read_pieces
+from subnyq.link import format_1
+from subnyq.link.frames import VERSION, Frame, Kind, read_numbers
+from subnyq.link.stream import read_header, read_stream, read_version
 from subnyq.pipeline.recipe import shipped
 from subnyq.results.model import load
 
@@ -39,22 +39,27 @@ def _is_model(path: Path) -> bool:
 
 
 def _describe_stream(path: Path) -> dict[str, Any]:
-    header = read_header(path)
-    reader = FrameReader(header.key, header.frame_bytes)
-    kinds: Counter[str] = Counter()
-    duration_s = None
-    for index, piece in enumerate(chain(read_pieces(path), [b""])):
-        body = piece if index else piece[StreamHeader.unpack(piece)[1] :]
-        for frame in reader.read(body, last=not piece):
-            kinds[Kind(frame.kind).name.lower()] += 1
-            if frame.kind == Kind.END and len(frame.payload) == TOTALS.size:
-                duration_s = TOTALS.unpack(frame.payload)[0] / 1e6
+    if (version := read_version(path)) == 1:
+        header, stream = format_1.read_header(path)[0], format_1.read_stream(path, None)
+    else:
+        header = read_header(path)
+        stream = read_stream(path, header.key)
+    frames = [item for item in stream.items if isinstance(item, Frame)]
+    durations_s = {}
+    for frame in frames:
+        with suppress(ValueError):
+            if frame.kind == Kind.END:
+                durations_s[frame.session] = read_numbers(frame.payload, 1)[0][0] / 1e6
+    sessions = len({item.session for item in stream.items})
+    kinds = Counter(Kind(frame.kind).name.lower() for frame in frames)
     return {
+        "format": version or VERSION,
         "model": header.model,
         "key": f"{header.key:08x}",
         "lead": header.lead,
-        "duration_s": duration_s,
-        "bytes": path.stat().st_size,
-        "frame_bytes": header.frame_bytes,
-        "frames": {**kinds, **asdict(reader.faults)},
+        "start": header.start and header.start.isoformat(),
+        "sessions": sessions,
+        "duration_s": sum(durations_s.values()) if len(durations_s) == sessions else None,
+        "bytes": stream.size,
+        "frames": {**kinds, "damaged": stream.faults.damaged, "truncated": stream.faults.truncated},
     }

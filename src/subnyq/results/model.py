@@ -1,8 +1,12 @@
 """A trained model: what users load, run and save."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
+from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +18,6 @@ from subnyq.io.files import atomic_file
 from subnyq.io.gaps import split_gaps
 from subnyq.io.readers import is_stream
 from subnyq.io.spans import UNREADABLE
-from subnyq.link.stream import read_pieces
 from subnyq.pipeline.archive import MALFORMED, SEAL, Arrays, damaged, read_archive
 from subnyq.pipeline.feed import Feed, connect
 from subnyq.pipeline.gateway import Gateway, Reconstruct
@@ -22,14 +25,18 @@ from subnyq.pipeline.model import Card, LevelName, Pipeline
 from subnyq.pipeline.monitor import Monitor
 from subnyq.pipeline.node import Node
 from subnyq.pipeline.plausibility import Plausibility
-from subnyq.pipeline.recipe import find_shipped, parse_recipe
+from subnyq.pipeline.recipe import find_shipped, parse_recipe, shipped
 from subnyq.pipeline.tables import Update
 from subnyq.progress import Progress, no_progress
 from subnyq.results.collect import collect
 from subnyq.results.folder import Origin, result_folder
 from subnyq.results.result import Result
+from subnyq.results.streams import format_1_key, open_stream
 
 Writer = Callable[[Pipeline, Result, Path], None]
+
+FORMER = "models/format-1"
+"""The shipped models that have since been trained for other sensing."""
 
 
 class Model(Pipeline):
@@ -51,21 +58,26 @@ class Model(Pipeline):
         With `folder`, the result's files are written there, whole or not at all, and the
         waveforms are not kept in memory. `writers` add files of their own to it.
         """
-        gateway = self.gateway(level=level, reconstruct=reconstruct)
+        model, notes = self, list[str]()
         if not isinstance(source, Recording):
             source = Path(source) if is_stream(Path(source)) else read(source)
-        notes: list[str] = []
         if isinstance(source, Path):
-            name, updates = str(source), _replay(source, gateway)
+            name = str(source)
+            with naming(name):
+                model = self._reader_of(source, notes)
+                stream = open_stream(source, model)
+            gateway = model.gateway(level=level, reconstruct=reconstruct)
+            updates = gateway.replay(stream)
         else:
+            gateway = self.gateway(level=level, reconstruct=reconstruct)
             name, updates = source.origin, self._sense(source, gateway, level, notes, progress)
         if folder is None:
             with naming(name):
-                return collect(self, gateway, updates, source, notes)
+                return collect(model, gateway, updates, source, notes)
         with result_folder(Path(folder), origin or Origin()) as scratch, naming(name):
-            result = collect(self, gateway, updates, source, notes, scratch)
+            result = collect(model, gateway, updates, source, notes, scratch)
             for write in writers:
-                write(self, result, scratch)
+                write(model, result, scratch)
         return replace(result, stored=Path(folder))
 
     def encode(
@@ -101,7 +113,7 @@ class Model(Pipeline):
         """Start a live run. `rate_hz` and `channels` describe the samples, if not the model's."""
         feed = Feed.live(self.recipe.signal, rate_hz, channels)
         gateway = self.gateway(level=level, reconstruct=reconstruct)
-        return Monitor(self, feed, gateway, level)
+        return Monitor(self, feed, gateway, Node(self, feed, level))
 
     def node(
         self,
@@ -109,9 +121,17 @@ class Model(Pipeline):
         rate_hz: float | None = None,
         channels: Sequence[str] | None = None,
         level: LevelName | None = None,
+        serial: int = 0,
+        boot: int | None = None,
+        start: datetime | None = None,
     ) -> Node:
-        """Return the sensing half alone."""
-        return Node(self, Feed.live(self.recipe.signal, rate_hz, channels), level)
+        """Return the sensing half alone, in a new session.
+
+        `serial` tells this node from others, and `boot` this start from its earlier ones.
+        `start` is the time of the first sample.
+        """
+        feed = Feed.live(self.recipe.signal, rate_hz, channels)
+        return Node(self, feed, level, serial=serial, boot=boot, start=start)
 
     def gateway(
         self, *, level: LevelName | None = None, reconstruct: Reconstruct = "flagged"
@@ -122,6 +142,17 @@ class Model(Pipeline):
     def resume(self, state: dict[str, Any]) -> Gateway:
         """Return a gateway that goes on from where `gateway.save()` was called."""
         return Gateway.resume(self, state)
+
+    def _reader_of(self, stream: Path, notes: list[str]) -> "Model":
+        """A shipped model passes a format-1 stream to the release of itself that made it."""
+        key, name = format_1_key(stream), self.recipe.name
+        if key not in (None, self.key) and name in shipped(FORMER, ".model"):
+            former, current = _generations(name)
+            if (key, self.key) == (former.key, current):
+                notes.append(f"the stream has format 1, so the {name} of 0.1.0 read it")
+                device = {"device": self.recipe.device}
+                return former.replaced(recipe=former.recipe.model_copy(update=device))
+        return self
 
     def _sense(
         self,
@@ -134,9 +165,15 @@ class Model(Pipeline):
     ) -> Iterator[Update]:
         channels, feed = connect(recording, self.recipe.signal)
         notes += [*recording.notes, *feed.notes]
-        monitor = Monitor(self, feed, gateway, level, tap)
+        blocks = iter(recording.blocks(channels, feed.rate_hz))
+        opening = list(islice(blocks, 1))
+        # One recording always gives the same bytes, and two give two sessions.
+        facts = f"{recording.start} {recording.duration_s}".encode()
+        boot = zlib.crc32(b"".join([facts, *(block[:4096].tobytes() for block in opening)]))
+        node = Node(self, feed, level, boot=boot, start=recording.start)
+        monitor = Monitor(self, feed, gateway, node, tap)
         plausibility, done = Plausibility(self.recipe.signal, feed), 0
-        for block in split_gaps(recording.blocks(channels, feed.rate_hz), feed.rate_hz):
+        for block in split_gaps(chain(opening, blocks), feed.rate_hz):
             if isinstance(block, int):
                 yield from monitor.sit_out(block)
                 done += block
@@ -149,11 +186,10 @@ class Model(Pipeline):
         yield monitor.finish(recording.duration_s)
 
 
-def _replay(path: Path, gateway: Gateway) -> Iterator[Update]:
-    gateway.replaying = True
-    for piece in read_pieces(path):
-        yield gateway.receive(piece)
-    yield gateway.finish()
+@cache
+def _generations(name: str) -> tuple[Model, int]:
+    """Return the shipped model of format 1 that had this name, and the key of today's."""
+    return load(shipped(FORMER, ".model")[name]), load(name).key
 
 
 def load(name: str | Path) -> Model:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from subnyq.link import coder, frames
-from subnyq.link.stream import StreamHeader
+from subnyq.link import coder
 from subnyq.pipeline.measurements import DEAD, FULL_SCALE, STEPS
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import CForm, LinearSensor, require
@@ -21,15 +20,11 @@ def c_form(model: Pipeline) -> CForm:
         STEPS[9 : 9 + last_exponent] / float(step_share), recipe.signal.window * (FULL_SCALE + 1)
     ]
     finest_steps = STEPS[sensor.offsets.min() :][: len(deviations)]
-    header = StreamHeader(recipe.name, model.key, recipe.link.frame_bytes, channels=1).pack()
     context = {
         "entropy": coder,
-        "frames": frames,
         "last_exponent": last_exponent,
         "step_share": step_share,
         "largest_row": int((deviations / finest_steps).max()) + 2,
-        "opening": header[: -frames.CHECKSUM.size],
-        "sample_us": Fraction(1e6 / recipe.signal.rate_hz).limit_denominator(10_000),
     }
     files, parts = ("sensor.c", "coder.h", "node.c"), {"node": ("sensor", "node")}
     return CForm(Path(__file__).with_name("templates"), files, parts, context)

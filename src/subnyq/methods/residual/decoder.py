@@ -20,6 +20,7 @@ from subnyq.pipeline.stages import (
     Measurements,
     OnnxForm,
     Weights,
+    require,
 )
 from subnyq.pipeline.stages.network import Network
 from subnyq.threads import in_threads
@@ -63,9 +64,8 @@ class ResidualSettings(DecoderSettings):
         signal = (
             f"{steps} steps a window, with {margin} steps of context on each side. The first "
             f"{model.recipe.signal.window // steps} channels are the differences between a step's "
-            "samples of the coarse estimate and those before them, in physical units. Then one "
-            "channel a level, which holds the quantiser's step for the first row at the window's "
-            "level, else 0."
+            "samples of the coarse estimate and those before them, in physical units. "
+            + require(model.sensor, CoarseEstimator).hint_text
         )
         inputs = {"signal": (steps + 2 * margin, signal)}
         return OnnxForm(inputs, "What to add to each step's coarse samples.")
@@ -98,14 +98,11 @@ class ResidualDecoder(Decoder):
 def prepare(sensor: CoarseEstimator, measurements: Measurements) -> tuple[Floats, Floats]:
     """Return the coarse estimate (windows, samples) and the network's input (channels, steps).
 
-    The first channels hold the estimate's slopes. The others hold the quantiser's step, in the
-    channel of the window's level.
+    The first channels hold the estimate's slopes. The others are the sensor's hints.
     """
     estimate = sensor.estimate(measurements, sensor.signal.window)
     slopes = np.diff(estimate.ravel(), prepend=estimate[0, 0]).reshape(estimate.shape)
     readable = measurements.readable
     slopes[1:, 0] *= readable[1:] & readable[:-1]
-    at_level = np.arange(len(sensor.levels))[:, None] == measurements.levels
-    marks = at_level * sensor.steps[measurements.exponents, 0]
     phases = slopes.reshape(len(estimate) * STEPS_PER_WINDOW, -1).T
-    return estimate, np.concatenate([phases, np.repeat(marks, STEPS_PER_WINDOW, axis=1)])
+    return estimate, np.concatenate([phases, sensor.hints(measurements, STEPS_PER_WINDOW)])

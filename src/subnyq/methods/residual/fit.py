@@ -60,15 +60,11 @@ def fit_decoder(settings: ResidualSettings, job: Job) -> dict[str, Weights]:
     sensor = require(job.pipeline.sensor, CoarseEstimator)
     crops, random = Crops(job, CROP), job.random
     window, top = sensor.signal.window, len(sensor.levels) - 1
-    # Flagged windows come back at the finer levels, so those get most of the training.
-    chances = np.minimum(
-        3.0 ** (np.arange(top + 1) - top + 1), 0.7 + 0.3 * (np.arange(top + 1) < top)
-    )
 
     def draw() -> tuple[Floats, Floats, Floats]:
         """Return the input, the residual of the coarse estimate, and each window's weight."""
         windows = crops.draw(BATCH).reshape(-1, window)
-        levels = random.choice(top + 1, (BATCH, 1), p=chances / chances.sum()).repeat(CROP, axis=1)
+        levels = random.integers(top + 1, size=(BATCH, 1)).repeat(CROP, axis=1)
         odd = random.random(levels.shape) < 0.04
         levels[odd] = random.integers(MISSING, top + 1, odd.sum())
         measurements = sensor.measure(windows[..., None], top)
@@ -89,8 +85,8 @@ def fit_decoder(settings: ResidualSettings, job: Job) -> dict[str, Weights]:
         return torch.mean((relative + 1e-5) ** 0.25)
 
     with seeded(job):
-        phases = window // STEPS_PER_WINDOW
-        network = ResidualNetwork(phases + top + 1, phases, settings.width)
+        inputs = draw()[0].shape[1]
+        network = ResidualNetwork(inputs, window // STEPS_PER_WINDOW, settings.width)
         train_network(
             network,
             loss,
@@ -101,6 +97,6 @@ def fit_decoder(settings: ResidualSettings, job: Job) -> dict[str, Weights]:
         )
     network.band()
     steps = (2 * LOOK_AROUND + 3) * STEPS_PER_WINDOW + 2 * EARLY_REACH
-    example = np.resize(np.concatenate(draw()[0], axis=2).T, (steps, 1, phases + top + 1)).T
+    example = np.resize(np.concatenate(draw()[0], axis=2).T, (steps, 1, inputs)).T
     graph = export_onnx(network, [{"signal": np.ascontiguousarray(example[None])}])
     return {"decoder": {"network.onnx": graph}}

@@ -43,7 +43,8 @@ class IntegerRhythmClassifier(Classifier):
         self.past = self.future = PREPARE_REACH + logits.timing.first // STEPS_PER_WINDOW // 2
         self.shortest, self.cells = shortest, cells
         # Rows that are never sent cost next to nothing, so take all that the network reads.
-        self.level_alone = [level.name for level in sensor.levels if level.rows <= cells][-1]
+        within = np.flatnonzero(sensor.nominal_rows[:-1] <= cells)
+        self.level_alone = sensor.levels[within.max(initial=0)].name
         self._sensor = sensor
         self.signal, self.mask = (self.network.inputs[key].quantisation for key in timings)
         self.unit = round(self.signal.per_unit * 2**32)

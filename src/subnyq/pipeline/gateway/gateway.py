@@ -4,6 +4,7 @@ Every rule goes by the clock, the number of windows that the node has reported. 
 depend on the order of the frames, and not on how they are cut into calls.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -11,29 +12,31 @@ import numpy as np
 from subnyq.errors import SubnyqError
 from subnyq.io.gaps import LONG_GAP_S
 from subnyq.io.spans import UNREADABLE
-from subnyq.link.frames import Frame, Kind, LinkFaults, ReaderState, write_frame
+from subnyq.link.frames import FINER, REQUEST, Frame, Header, LinkFaults
+from subnyq.link.reader import Item
+from subnyq.link.sessions import Session, in_order
+from subnyq.link.stream import Stream
+from subnyq.pipeline.gateway.connection import Connection
 from subnyq.pipeline.gateway.labelling import Labelling
 from subnyq.pipeline.gateway.outputs import check_names, empty_update
-from subnyq.pipeline.gateway.reassembly import KEPT, Reassembly
+from subnyq.pipeline.gateway.reassembly import Reassembly
 from subnyq.pipeline.gateway.reconstruction import Reconstruction
 from subnyq.pipeline.gateway.state import GatewayState, LabelState, LinkState, Reconstruct
 from subnyq.pipeline.gateway.store import Store, empty_store, filled
 from subnyq.pipeline.model import LevelName, Pipeline
-from subnyq.pipeline.tables import Labelled, Stretch, Trouble, Update, join_events
+from subnyq.pipeline.tables import Labelled, Stretch, Update, join_events
 
 BATCH = 2048
 """The most windows worked on at once, which bounds memory."""
 
-SILENT_REPORTS = 3
-"""A node that has missed so many reports is silent."""
+REPLAYED_FRAMES = 1024
+"""The frames of a stored stream that go into one update."""
 
 
 class Gateway:
     def __init__(self, model: Pipeline, state: GatewayState) -> None:
         """Get one from `model.gateway` or `model.resume`."""
         self.state, self._link = state, state.link
-        self.replaying = False
-        """Set for a recorded stream, whose node can't be asked for anything."""
         self._model = model if state.goal is None else model.with_controller(state.goal)
         self._steer()
         self._classifier, link = model.classifier, model.recipe.link
@@ -41,7 +44,8 @@ class Gateway:
         self._keep = link.keep if model.sensor.refinable and state.level is None else 0
         self._store = store = Store(state.store)
         pinned = None if state.level is None else self.controller.start
-        self._reassembly = Reassembly(model, state.link, store, pinned, self._keep)
+        self._connection = Connection(model, state.link)
+        self._reassembly = Reassembly(model, state.link, store, pinned)
         self._labelling = Labelling(model, state.labelling, store, self._keep)
         self._reconstruction = Reconstruction(model, state.reconstruction, store, state.reconstruct)
         self._long_gap = LONG_GAP_S / 2 / self._window_s
@@ -56,12 +60,7 @@ class Gateway:
         if reconstruct not in get_args(Reconstruct):
             raise SubnyqError(f"reconstruct is {reconstruct!r}; choose flagged, all or none")
         sensor, classifier, channels = model.sensor, model.classifier, model.channels_for(level)
-        link = LinkState(
-            channels,
-            model.controller(level, channels).start,
-            [0] * len(sensor.levels),
-            ReaderState(model.recipe.link.frame_bytes),
-        )
+        link = LinkState(channels, model.controller(level, channels).start, [0] * len(sensor.levels))
         first = -_reach(model, reconstruct)
         store = empty_store(sensor.width, classifier.code_size, classifier.columns, first)
         name, labelling = None if level is None else str(level), LabelState(classifier.start())
@@ -89,7 +88,7 @@ class Gateway:
         """Return all that `model.resume` needs to go on, as data that JSON can hold."""
         if self._updates or self.state.labelling.released < self.state.labelling.labelled:
             raise SubnyqError("the gateway holds results that nobody has taken; call update first")
-        self._store.trim(self._link.clock + 1)  # a window may have come in part
+        self._store.trim(self._link.clock)
         counters = self.state.labelling.controller
         counters.update({name: np.asarray(value).item() for name, value in counters.items()})
         return self.state.to_plain()
@@ -105,44 +104,44 @@ class Gateway:
 
     def answer(self, data: bytes) -> bytes:
         """Do the urgent half of `receive`: label what came, and return the requests."""
-        link, labels = self._link, self.state.labelling
+        link, labels, connection = self._link, self.state.labelling, self._connection
         if self.state.finished:
             return b""
-        self._take(data, last=False)
-        is_due = link.ended and labels.labelled < link.clock >= self._classifier.shortest
-        if not is_due and link.clock // self._report <= labels.fed // self._report:
-            return b""
-        self._label()
-        return self._reply() if self.controller.listens and not self.replaying else b""
+        self._take(connection.read(data))
+        requests = self._reassembly.ask_again() if link.holes else []
+        is_due = link.is_complete and labels.labelled < link.clock >= self._classifier.shortest
+        if is_due or link.whole // self._report > labels.fed // self._report:
+            self._label()
+            requests += self._control() if self.controller.listens else []
+        return connection.send(requests)
+
+    def replay(self, stream: Stream) -> Iterator[Update]:
+        """Take a stored stream, whose frames may be in any order, and finish."""
+        link, items = self._link, in_order(stream.items, self._report)
+        link.bytes_up = stream.size
+        vars(self.faults).update(vars(stream.faults))
+        for start in range(0, len(items), REPLAYED_FRAMES):
+            self._take(items[start : start + REPLAYED_FRAMES])
+            yield self.update()
+        yield self.finish()
 
     def update(self) -> Update:
         """Do the other half: return what has become known. Fewer calls reconstruct faster."""
         self._release()
-        if self._reassembly.troubles:
-            self._updates.append(self.nothing._replace(troubles=tuple(self._reassembly.troubles)))
-            self._reassembly.troubles.clear()
+        if self._connection.troubles:
+            self._updates.append(self.nothing._replace(troubles=tuple(self._connection.troubles)))
+            self._connection.troubles.clear()
         updates, self._updates = self._updates, []
         return Update.join(updates) if updates else self.nothing
 
     def tick(self, now: float) -> Update:
         """Take the time in seconds, on any steady clock, and report a node gone silent or back."""
-        link, time_s = self._link, self._link.clock * self._window_s
-        if link.heard or link.heard_at is None:
-            was_silent, link.heard, link.heard_at, link.silent = link.silent, False, now, False
-            if was_silent:
-                return self.nothing._replace(
-                    troubles=(Trouble("back", time_s, "the node is back"),)
-                )
-        link.heard_at = min(link.heard_at, now)  # after a reboot, a steady clock starts again
-        silent_s = now - link.heard_at
-        if (
-            not (link.silent or link.ended)
-            and silent_s > SILENT_REPORTS * self._report * self._window_s
-        ):
-            link.silent = True
-            message = f"nothing has come from the node for {silent_s:.0f} s"
-            return self.nothing._replace(troubles=(Trouble("silent", time_s, message),))
-        return self.nothing
+        connection = self._connection
+        reply = b""
+        if not self.state.finished and connection.tick(now):
+            reply = connection.send(self._reassembly.ask_again(at_once=True))
+        troubles, connection.troubles = tuple(connection.troubles), []
+        return self.nothing._replace(reply=reply, troubles=troubles)
 
     def set_goal(self, **goal: object) -> bytes:
         """Change the controller's settings, such as `give_up=3`. Return a request for the node."""
@@ -152,20 +151,22 @@ class Gateway:
         self.controller, self._model = model.controller(None, self._link.channels), model
         self.state.goal = model.recipe.controller.model_dump(mode="json")
         self.state.labelling.controller.clear()
-        return self._send([Frame(Kind.REQUEST, self.controller.start)])
+        return self._connection.send([Frame(REQUEST, level=self.controller.start)])
 
     def finish(self) -> Update:
         """Stop waiting for frames, and return all that is left."""
         link, shortest = self._link, self._classifier.shortest
         if self.state.finished:
             return self.nothing
-        self._take(b"", last=True)
-        if not link.ended and not self.faults.truncated:
+        self._take(self._connection.read(b"", last=True))
+        self._take_sorted(self._connection.flush())
+        if not link.ends and not self.faults.truncated:
             self.faults.truncated = 1
-        link.ended = True
+        link.ends, link.holes = link.ends or 1, []
         link.duration_s = link.duration_s or link.clock * self._window_s
         if link.clock < shortest:
-            self._reassembly.refuse_short(shortest)
+            self._connection.refuse_short(shortest)
+            self._reassembly.discard()
         self._label()
         self.state.finished = True
         self._release()
@@ -181,52 +182,67 @@ class Gateway:
         self._channels = self._link.channels
         self.controller = self._model.controller(self.state.level, self._channels)
 
-    def _take(self, data: bytes, *, last: bool) -> None:
-        reassembly, link, labels = self._reassembly, self._link, self.state.labelling
-        for frame in reassembly.read(data, last=last):
-            if not reassembly.admits(frame):
-                continue
-            if frame.kind != KEPT:
-                if frame.first - link.clock > self._long_gap:
-                    self._leap(frame.first)
-                if frame.first - labels.fed >= BATCH:
-                    link.clock = frame.first
-                    self._label()
-            reassembly.file(frame)
+    def _take(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self._take_sorted(self._connection.sort(item))
+
+    def _take_sorted(self, items: Iterable[Session | Item]) -> None:
+        connection, link = self._connection, self._link
+        for item in items:
+            try:
+                if isinstance(item, Frame):
+                    self._file(connection.place(item))
+                elif isinstance(item, Header):
+                    connection.name(item)
+                else:
+                    self._restart(item)
+            except SubnyqError as error:
+                connection.refuse("level" if isinstance(item, Frame) else "header", str(error))
         if link.channels != self._channels:
             try:
                 self._steer()
             except SubnyqError as error:
                 link.channels = self._channels = self._model.channels_for(self.state.level)
-                reassembly.refuse("level", str(error))
+                connection.refuse("level", str(error))
+
+    def _file(self, frame: Frame | None) -> None:
+        if frame is None:
+            return
+        link = self._link
+        if frame.kind != FINER and frame.first - link.clock > self._long_gap:
+            self._leap(frame.first - self._model.recipe.link.keep)
+        self._reassembly.file(frame)
+        if link.whole - self.state.labelling.fed >= BATCH:
+            self._label()
+
+    def _restart(self, session: Session) -> None:
+        """Close the segment before this session, as though the recording had ended."""
+        link = self._link
+        if link.segments:
+            link.ends, link.holes, link.early = 1, [], []
+            self._label()
+            self._labelling.restart()
+            link.ends, link.duration_s = 0, None
+            link.channels = self._model.channels_for(self.state.level)
+        self._connection.open(session)
 
     def _label(self) -> None:
         link, labels = self._link, self.state.labelling
-        stop = link.clock + self._classifier.future * link.ended
+        stop = link.whole + self._classifier.future * link.is_complete
         while labels.fed < stop:
             if labels.labelled - labels.released >= BATCH:
                 self._release()
             self._labelling.feed(stop if stop - labels.fed < 2 * BATCH else labels.fed + BATCH)
 
-    def _reply(self) -> bytes:
+    def _control(self) -> list[Frame]:
         link, controller, requests = self._link, self.controller, []
-        if link.refused:
-            return b""
-        if not link.ended:
+        if not link.ends:
             level = self._labelling.choose_level(controller, link.level)
             if level != link.level:
-                requests.append(Frame(Kind.REQUEST, level))
-        if controller.refine_to is not None:
-            requests += self._labelling.ask_for_kept_rows(controller.refine_to, link.clock)
-        return self._send(requests) if requests else b""
-
-    def _send(self, requests: list[Frame]) -> bytes:
-        link = self._link
-        numbered = enumerate(requests, link.requests)
-        reply = b"".join(write_frame(frame, number, self.state.key) for number, frame in numbered)
-        link.requests += len(requests)
-        link.bytes_down += len(reply)
-        return reply
+                requests.append(Frame(REQUEST, level=level))
+        if (goal := controller.refine_to) is not None and link.segments:
+            requests += self._labelling.ask_for_kept_rows(goal, link.segments[-1].first, link.clock)
+        return requests
 
     def _release(self) -> None:
         """Turn final labels and closed windows into an update, and forget what is spent."""
@@ -249,9 +265,9 @@ class Gateway:
     def _leap(self, target: int) -> None:
         """Report a long silence as one row, and work on none of its windows."""
         state, reach = self.state, _reach(self._model, self.state.reconstruct)
-        if target - self._link.clock <= self._keep + 2 * reach:
+        if self._link.ends or target - self._link.clock <= self._keep + 2 * reach:
             return
-        self._link.clock += self._keep + 2 * reach
+        self._link.clock, self._link.holes = self._link.clock + self._keep + 2 * reach, []
         self._label()
         self._release()
         labels, rest = (

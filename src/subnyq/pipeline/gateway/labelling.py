@@ -4,7 +4,7 @@ import numpy as np
 
 from subnyq.arrays import Flags, Floats, Indices, Integers
 from subnyq.jit import compiled
-from subnyq.link.frames import BLOCK, Frame, Kind
+from subnyq.link.frames import REQUEST, Frame
 from subnyq.pipeline.gateway.outputs import place_events
 from subnyq.pipeline.gateway.state import LabelState
 from subnyq.pipeline.gateway.store import Store
@@ -27,10 +27,8 @@ class Labelling:
 
     @property
     def oldest_needed(self) -> int:
-        state = self._state
-        return min(
-            state.released, state.fed - max(self._overlap, self._classifier.past + self._report)
-        )
+        # After a restart, feeding goes on from the last label.
+        return self._state.released - max(self._overlap, self._classifier.past + self._report)
 
     def feed(self, stop: int) -> None:
         """Give the classifier the windows up to `stop`, and label those that it decides."""
@@ -56,6 +54,13 @@ class Labelling:
     def leap(self, target: int) -> None:
         """Go on at `target`, after enough missing windows that the classifier is at rest."""
         self._state.fed = self._state.labelled = self._state.released = target
+
+    def restart(self) -> None:
+        """Go on after the last label, and let nothing before it count as context."""
+        state, store = self._state, self._store
+        state.classifier, state.fed = self._classifier.start(), state.labelled
+        state.controller.clear()
+        store.columns["live"][store.rows(store.oldest, state.labelled)] = MISSING
 
     def release(self) -> Labelled:
         """Return the labels that have become final."""
@@ -93,9 +98,9 @@ class Labelling:
             probabilities = probabilities[self._store.columns["live"][rows] != MISSING]
         return controller.choose(state.controller, level, probabilities)
 
-    def ask_for_kept_rows(self, goal: int, clock: int) -> list[Frame]:
-        """Return requests for the flagged windows that the node still keeps."""
-        first = max(0, clock - self._keep)
+    def ask_for_kept_rows(self, goal: int, floor: int, clock: int) -> list[Frame]:
+        """Return requests for the flagged windows from `floor` on that the node still keeps."""
+        first = max(floor, clock - self._keep)
         rows, columns = self._store.rows(first, self._state.labelled), self._store.columns
         # A request that went unanswered is repeated, but not before the answer could be here.
         count = _find_wanted(
@@ -107,15 +112,14 @@ class Labelling:
             self._flagged,
             columns["labels"],
             columns["held"],
-            columns["rows"],
             columns["asked"],
             self._wanted,
         )
         if not count:
             return []
         return [
-            Frame(Kind.REQUEST, goal, first + start, windows, block)
-            for start, windows, block in self._wanted[:count].tolist()
+            Frame(REQUEST, 0, goal, first + start, windows, base)
+            for start, windows, base in self._wanted[:count].tolist()
         ]
 
     def _keep_outputs(self, outputs: Outputs, first: int, rows: slice) -> None:
@@ -151,19 +155,18 @@ def _find_wanted(
     flagged: Flags,
     labels: Integers,
     held: Integers,
-    rows: Integers,
     asked: Integers,
     runs: Indices,
 ) -> int:
-    """Fill `runs` with (start, windows, first block), mark them as asked for, and count them."""
+    """Fill `runs` with (start, windows, level held), mark them as asked for, and count them."""
     count, last = 0, first - 2
     for row in range(first, stop):
         if flagged[labels[row]] and held[row] < goal and asked[row] <= due:
-            asked[row], block = clock, rows[row] // BLOCK
-            if row == last + 1 and block == runs[count - 1, 2]:
+            asked[row], base = clock, held[row]
+            if row == last + 1 and base == runs[count - 1, 2]:
                 runs[count - 1, 1] += 1
             else:
-                runs[count, 0], runs[count, 1], runs[count, 2] = row - first, 1, block
+                runs[count, 0], runs[count, 1], runs[count, 2] = row - first, 1, base
                 count += 1
             last = row
     return count

@@ -1,226 +1,199 @@
-"""From a link's bytes to windows in the store. What goes wrong is noted, and never raised."""
+"""From frames, in any order, to windows in the store, and to requests for those that are lost."""
 
 import numpy as np
 
-from subnyq.arrays import Bytes, Flags, Integers
+from subnyq.arrays import Integers
 from subnyq.errors import SubnyqError
 from subnyq.jit import compiled
-from subnyq.link.coder import decode_windows
-from subnyq.link.frames import BLOCK, MAGIC, TOTALS, Frame, FrameReader, Kind
-from subnyq.link.stream import START, StreamHeader
-from subnyq.pipeline.gateway.state import LinkState
+from subnyq.link.frames import END, FINER, REQUEST, WHOLE, Frame, read_numbers
+from subnyq.pipeline.gateway.state import Hole, LinkState
 from subnyq.pipeline.gateway.store import Store
 from subnyq.pipeline.measurements import DEAD, MISSING
 from subnyq.pipeline.model import Pipeline
-from subnyq.pipeline.tables import Trouble
 
-LONGEST_GAP_S = 31 * 86_400
-LIVE, KEPT, END = int(Kind.LIVE), int(Kind.KEPT), int(Kind.END)
+MOST_EARLY = 64
+
+LAST_ROUNDS = 8
+"""How often a node that has ended is asked for what is missing."""
 
 
 class Reassembly:
-    def __init__(
-        self, model: Pipeline, state: LinkState, store: Store, pinned: int | None, keep: int
-    ) -> None:
-        self.troubles: list[Trouble] = []
-        self._model, self._state, self._store = model, state, store
-        self._pinned, self._keep = pinned, keep
+    def __init__(self, model: Pipeline, state: LinkState, store: Store, pinned: int | None) -> None:
+        self._state, self._store, self._pinned = state, store, pinned
         self._sensor, self._window_s = model.sensor, model.recipe.signal.window_s
+        self._keep, self._report = model.recipe.link.keep, model.recipe.link.report_every
         self._faults = state.reader.faults
-        self._reader = FrameReader(model.key, state=state.reader)
-        self._levels = [
-            (level.rows, *self._sensor.row_groups(at))
-            for at, level in enumerate(self._sensor.levels)
-        ]
-
-    def read(self, data: bytes, *, last: bool = False) -> list[Frame]:
-        """Return the sound frames that these bytes complete. Pass each to `admits` and `file`."""
-        state = self._state
-        state.bytes_up += len(data)
-        if state.opening is not None:
-            data = self._open(state.opening + data)
-        if state.refused and not state.clock:
-            return []
-        frames = self._reader.read(data, last=last)
-        if self._faults.foreign:
-            self.refuse(
-                "foreign",
-                "frames of a second recording are mixed in, as after a node restarts or when two "
-                "share a link; give each its own file or gateway",
-            )
-        return frames
-
-    def admits(self, frame: Frame) -> bool:
-        """Say whether a frame can still be used."""
-        state = self._state
-        state.heard = True
-        if frame.kind == KEPT:
-            is_late = frame.first < state.clock - self._keep
-            self._faults.late += is_late and self._pinned is None
-            return self._pinned is None and not is_late and frame.first < state.clock
-        if frame.kind > END:
-            return False
-        if (frame.first - state.clock) * self._window_s > LONGEST_GAP_S:
-            self.refuse("gap", "the stream has a gap longer than the limit of 31 days")
-            return False
-        if frame.first < state.clock or (state.ended and frame.kind == LIVE):
-            self._faults.late += 1
-            return False
-        return True
 
     def file(self, frame: Frame) -> None:
+        """Take a frame on the recording's axis. Raise SubnyqError if its level can't be used."""
         state = self._state
         if frame.kind == END:
             self._end(frame)
-        elif frame.kind == LIVE:
+        elif frame.level >= len(self._sensor.levels) or not frame.windows:
+            self._faults.damaged += 1
+        elif state.refused:
+            state.clock = max(state.clock, (frame.first + frame.windows) * (frame.kind != FINER))
+        elif frame.kind == FINER:
+            self._refine(frame)
+        else:
             self._live(frame)
-        elif not state.refused:
-            self._faults.damaged += not self._keep_rows(frame)
 
-    def refuse(self, kind: str, message: str) -> None:
-        """Believe nothing more from this link: what still comes is unreadable."""
-        if not self._state.refused:
-            self._state.refused = True
-            self.troubles.append(Trouble(kind, self._state.clock * self._window_s, message, True))
+    def ask_again(self, *, at_once: bool = False) -> list[Frame]:
+        """Return requests for the holes, each once a report."""
+        state, requests = self._state, []
+        for hole in state.holes:
+            if at_once or hole.asked is None or hole.asked + self._report <= state.clock:
+                hole.asked = state.clock
+                requests.append(Frame(REQUEST, 0, 0, hole.first, hole.stop - hole.first))
+        return requests
 
-    def refuse_short(self, shortest: int) -> None:
-        """End a link that brought too little to judge."""
-        state = self._state
-        message = (
-            f"the recording lasts {state.duration_s:g} s, and this model needs at least "
-            f"{shortest * self._window_s:g} s"
-        )
-        if state.bytes_up and not (state.header or state.clock):
-            message = "no sound frame came; check that the node has this model"
-        self.refuse("short", message)
-        rows = self._store.rows(self._store.oldest, state.clock)
-        self._store.columns["live"][rows] = self._store.columns["held"][rows] = MISSING
-
-    def _open(self, data: bytes) -> bytes:
-        """Check the header and return what follows. A link joined late has none."""
-        state, model = self._state, self._model
-        if not MAGIC.startswith(data[: len(MAGIC)]):
-            state.opening = None
-            return data
-        if len(data) < START.size or len(data) < START.unpack_from(data)[2]:
-            state.opening = data
-            return b""
-        state.opening = None
-        try:
-            header, size = StreamHeader.unpack(data)
-            if header.key != model.key:
-                raise SubnyqError(
-                    f"the stream was made for the model {header.model} ({header.key:08x}), not for "
-                    f"{model.recipe.name} ({model.key:08x}); run it with its own model"
-                )
-        except SubnyqError as error:
-            self.refuse("header", str(error))
-            return b""
-        state.header, state.channels = header, header.channels
-        state.reader.largest, state.heard = header.frame_bytes, True
-        return data[size:]
+    def discard(self) -> None:
+        """Make all that is stored unreadable."""
+        rows, columns = self._store.rows(self._store.oldest, self._state.clock), self._store.columns
+        columns["live"][rows] = columns["held"][rows] = MISSING
 
     def _live(self, frame: Frame) -> None:
-        state, pinned, level = self._state, self._pinned, frame.level
-        state.clock = frame.first
-        if level >= len(self._levels):
+        state, first, stop = self._state, frame.first, frame.first + frame.windows
+        holes = [hole for hole in state.holes if hole.first < stop and first < hole.stop]
+        is_fresh = stop > state.clock and not state.ends
+        if not (holes or is_fresh):
+            if first < state.clock - self._keep or stop > state.clock:
+                self._faults.late += 1
+            else:
+                self._faults.repeated += 1
+            return
+        level = self._usable_level(frame)
+        values = np.zeros((frame.windows, self._sensor.width), np.int32)
+        exponents = np.zeros(frame.windows, np.int32)
+        if not self._sensor.coder.decode(frame.payload, values, exponents, WHOLE, frame.level):
             self._faults.damaged += 1
             return
-        if pinned not in (None, level):
-            self._check_pinned(frame)
-        if not state.refused and not self._keep_rows(frame):
-            self._faults.damaged += 1
-            return
-        state.level = level
-        if not state.header:
-            state.channels |= self._sensor.channels_read(level)
-        if frame.stop_block * BLOCK >= self._levels[level][0]:
-            state.clock += frame.windows
-            state.sensed[level] += frame.windows
-        if pinned is not None and pinned != level:
-            rows, columns = self._store.rows(frame.first, state.clock), self._store.columns
-            columns["live"][rows] = columns["held"][rows] = np.minimum(
-                columns["live"][rows], pinned
-            )
-            columns["rows"][rows] = self._sensor.rows_by_level[columns["live"][rows]]
+        spans = [(max(hole.first, first), min(hole.stop, stop)) for hole in holes]
+        if is_fresh:
+            spans.append((max(first, state.clock), stop))
+        for start, end in spans:
+            own = slice(start - first, end - first)
+            self._put(start, values[own], exponents[own], level, is_live=True)
+            state.sensed[frame.level] += end - start
+        if holes:
+            self._fill(first, stop, sum(end - start for start, end in spans[: len(holes)]))
+        if is_fresh:
+            self._advance(first, stop)
+            state.level = frame.level
+        if not state.segments[-1].header:
+            state.channels |= self._sensor.channels_read(frame.level)
+        if state.early:
+            early, state.early = state.early, []
+            for each in early:
+                self._refine(each)
 
-    def _check_pinned(self, frame: Frame) -> None:
+    def _usable_level(self, frame: Frame) -> int:
         """Only a refinable sensor's windows can be lowered to the level asked for."""
-        pinned, levels = self._pinned or 0, self._sensor.levels
+        pinned, levels = self._pinned, self._sensor.levels
+        if pinned is None or pinned == frame.level:
+            return frame.level
         if pinned > frame.level or not self._sensor.refinable:
-            self.refuse(
-                "level",
+            raise SubnyqError(
                 f"the stream doesn't hold level {levels[pinned].name}: it has level "
                 f"{levels[frame.level].name} at {frame.first * self._window_s:g} s; "
-                "drop --level, or encode the recording at that level",
+                "drop --level, or encode the recording at that level"
             )
+        return pinned
 
-    def _end(self, frame: Frame) -> None:
+    def _advance(self, first: int, stop: int) -> None:
+        """Move the clock, note what was skipped, and give up what the node no longer keeps."""
         state = self._state
-        state.clock = frame.first
-        if len(frame.payload) != TOTALS.size:
+        start = max(state.clock, state.segments[-1].first)
+        if first > start and not state.refused:
+            state.holes.append(Hole(start, first))
+            self._faults.lost += -((start - first) // self._report)
+        state.clock = stop
+        if state.holes:
+            state.holes = [hole for hole in state.holes if hole.stop > stop - self._keep]
+            for hole in state.holes[:1]:
+                hole.first = max(hole.first, stop - self._keep)
+
+    def _fill(self, first: int, stop: int, windows: int) -> None:
+        state, faults = self._state, self._faults
+        faults.recovered += 1
+        faults.lost = max(0, faults.lost + -windows // self._report)
+        holes, state.holes = state.holes, []
+        for hole in holes:
+            if hole.first < first:  # a node answers in order, so these were lost again
+                state.holes.append(Hole(hole.first, min(hole.stop, first)))
+            if hole.stop > stop:
+                state.holes.append(Hole(max(hole.first, stop), hole.stop, hole.asked))
+
+    def _refine(self, frame: Frame) -> None:
+        state, first, stop = self._state, frame.first, frame.first + frame.windows
+        if self._pinned is not None:
+            return
+        if not (self._sensor.refinable and 0 <= frame.base < frame.level):
             self._faults.damaged += 1
             return
-        microseconds, state.bytes_down = TOTALS.unpack(frame.payload)
-        state.duration_s = min(microseconds / 1e6, (state.clock + 1) * self._window_s)
-        state.ended = True
+        if first < state.clock - self._keep:
+            self._faults.late += 1
+            return
+        held = self._store.measurements(first, stop, "held") if stop <= state.clock else None
+        if held is None or not _holds(held.levels, held.exponents, frame.base):
+            state.early = [*state.early[1 - MOST_EARLY :], frame]
+            return
+        values, exponents = held.values.copy(), held.exponents.copy()
+        if self._sensor.coder.decode(frame.payload, values, exponents, frame.base, frame.level):
+            self._put(first, values, exponents, frame.level, is_live=False)
+        else:
+            self._faults.damaged += 1
 
-    def _keep_rows(self, frame: Frame) -> bool:
-        """Store a frame's rows, and say whether it was sound."""
-        kind, level, first, windows, start_block, stop_block, payload = frame
-        if level >= len(self._levels):
-            return False
-        rows, groups, follows = self._levels[level]
-        start, stop = start_block * BLOCK, min(stop_block * BLOCK, rows)
-        place, columns = self._store.rows(first, first + windows).start, self._store.columns
-        return start < stop and _unpack(
-            np.frombuffer(payload, np.uint8),
-            place,
-            windows,
-            start,
-            stop,
-            level if stop == rows else MISSING,
-            kind == LIVE,
-            groups,
-            follows,
-            columns["values"],
-            columns["exponents"],
-            columns["rows"],
-            columns["live"],
-            columns["held"],
-        )
+    def _put(
+        self, first: int, values: Integers, exponents: Integers, level: int, *, is_live: bool
+    ) -> None:
+        row, columns = self._store.rows(first, first + len(values)).start, self._store.columns
+        stored = columns["values"], columns["exponents"], columns["live"], columns["held"]
+        _put(values, exponents, level, is_live, row, *stored)
+
+    def _end(self, frame: Frame) -> None:
+        state, segment = self._state, self._state.segments[-1]
+        try:
+            (microseconds, heard), _ = read_numbers(frame.payload, 2)
+        except ValueError:
+            self._faults.damaged += 1
+            return
+        if frame.first < state.clock or (state.ends and frame.first != state.clock):
+            self._faults.damaged += 1
+            return
+        self._advance(frame.first, frame.first)
+        end_s = segment.first * self._window_s + microseconds / 1e6
+        state.duration_s = min(end_s, (state.clock + 1) * self._window_s)
+        state.bytes_down = max(state.bytes_down, segment.bytes_down + heard)
+        state.ends += 1
+        for hole in state.holes if state.ends <= LAST_ROUNDS else []:
+            hole.asked = None  # the clock has stopped, and each answer ends with this frame
 
 
 @compiled
-def _unpack(
-    payload: Bytes,
-    first: int,
-    count: int,
-    start: int,
-    stop: int,
-    completes: int,
+def _holds(held: Integers, exponents: Integers, base: int) -> bool:
+    return bool(((held >= base) | (exponents == DEAD)).all())
+
+
+@compiled
+def _put(
+    new_values: Integers,
+    new_exponents: Integers,
+    level: int,
     is_live: bool,
-    groups: Integers,
-    follows: Flags,
+    first: int,
     values: Integers,
     exponents: Integers,
-    rows: Integers,
     live: Integers,
     held: Integers,
-) -> bool:
-    new_values = np.empty((count, stop), np.int32)
-    new_exponents = np.empty(count, np.int32)
-    if not decode_windows(payload, new_values, new_exponents, DEAD, start, stop, groups, follows):
-        return False
-    for index in range(count):
+) -> None:
+    for index in range(len(new_values)):
         window = first + index
-        # Rows are of use only if those before them came.
-        usable = start <= rows[window] < stop and (is_live or live[window] != MISSING)
-        if usable and new_exponents[index] != DEAD:
-            for row in range(start, stop):
+        if is_live:
+            exponents[window] = new_exponents[index]
+        if exponents[window] != DEAD and level > held[window]:
+            for row in range(values.shape[1]):
                 values[window, row] = new_values[index, row]
-            exponents[window], rows[window] = new_exponents[index], stop
-            held[window] = max(held[window], completes)
+            held[window] = level
             if is_live:
-                live[window] = completes
-    return True
+                live[window] = level

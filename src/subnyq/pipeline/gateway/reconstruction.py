@@ -21,9 +21,9 @@ class Reconstruction:
         self.context = self.decoder.context if self.decoder else 0
         self._state, self._store, self._signal = state, store, model.recipe.signal
         sensor, settings = model.sensor, model.recipe.decoder
-        self._wanted = model.flagged | (reconstruct == "all")
+        self._sensor, self._wanted = sensor, model.flagged | (reconstruct == "all")
         self._level_names = np.array([*(level.name for level in sensor.levels), ""], object)
-        self._is_coarse = sensor.rows_by_level < (settings.coarse_below if settings else 0)
+        self._is_coarse = sensor.nominal_rows < (settings.coarse_below if settings else 0)
         self._named = {**model.classifier.columns, **(self.decoder.columns if self.decoder else {})}
 
     def settle(self, stop: int, labels: dict[str, np.ndarray]) -> tuple[Windows, list[Stretch]]:
@@ -36,7 +36,8 @@ class Reconstruction:
         else:
             chosen = np.zeros(len(held), bool)
         level, coarse = self._level_names[held], chosen & self._is_coarse[held]
-        windows = self._table(labels, level, columns["rows"][rows].copy(), chosen, coarse)
+        counts = self._sensor.count_measurements(self._store.measurements(first, stop, "held"))
+        windows = self._table(labels, level, counts, chosen, coarse)
         return windows, self._decode(first, chosen, windows) if np.count_nonzero(chosen) else []
 
     def unsensed(self, labels: dict[str, np.ndarray]) -> Windows:

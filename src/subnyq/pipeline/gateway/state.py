@@ -11,12 +11,13 @@ from pydantic import ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError
 from pydantic_core import core_schema
 
 from subnyq.errors import SubnyqError
-from subnyq.link.frames import ReaderState
-from subnyq.link.stream import StreamHeader
+from subnyq.link.frames import Frame, Header
+from subnyq.link.reader import ReaderState
+from subnyq.link.sessions import SessionsState
 
 Reconstruct = Literal["flagged", "all", "none"]
 
-VERSION = 1
+VERSION = 2
 
 
 def _array_to_plain(array: NDArray[Any]) -> dict[str, Any]:
@@ -48,23 +49,60 @@ class StoreState:
 
 
 @dataclass
+class Segment:
+    """A session's place on the recording's time axis."""
+
+    session: int
+    first: int  # the window that is the session's first
+    after: int  # where the segment before it ended
+    is_timed: bool  # the gap between them has its true length
+    bytes_down: int  # before it
+    header: Header | None = None
+
+
+@dataclass
+class Hole:
+    """Windows that have not come, and that the node still keeps."""
+
+    first: int
+    stop: int
+    asked: int | None = None  # the clock when they were last asked for
+
+
+@dataclass
 class LinkState:
     channels: int  # a bit for each that the node is known to have
     level: int  # of the latest live frame
     sensed: list[int]  # how many windows came at each level
-    reader: ReaderState
-    opening: bytes | None = b""  # what has come of the header; None once it is over
-    header: StreamHeader | None = None
+    reader: ReaderState = field(default_factory=ReaderState)
+    sessions: SessionsState = field(default_factory=SessionsState)
+    segments: list[Segment] = field(default_factory=list)
+    holes: list[Hole] = field(default_factory=list)
+    early: list[Frame] = field(default_factory=list)  # refinement that came before its base
     clock: int = 0  # the windows that the node has reported
     duration_s: float | None = None
-    ended: bool = False
+    ends: int = 0  # how often the node has said that the recording is over
     refused: bool = False  # nothing more from this link is believed
     bytes_up: int = 0
     bytes_down: int = 0
     requests: int = 0
     heard: bool = False  # since the last tick
     heard_at: float | None = None
+    probes: int = 0  # since then
     silent: bool = False
+
+    @property
+    def whole(self) -> int:
+        """The windows that have come, or that never will."""
+        return self.holes[0].first if self.holes else self.clock
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.ends) and not self.holes
+
+    @property
+    def header(self) -> Header | None:
+        return self.segments[0].header if self.segments else None
 
 
 @dataclass

@@ -20,7 +20,6 @@ def empty_store(
 ) -> StoreState:
     numbers = {
         "exponents": 0,
-        "rows": 0,  # leading rows received
         "live": MISSING,  # the level as first sent, which is all that the classifier sees
         "held": MISSING,  # the level after refinement
         "asked": NEVER,  # when refinement was last asked for
@@ -51,7 +50,7 @@ class Store:
         """Return where these windows lie in `columns`, until the next call."""
         state = self._state
         assert first >= state.needed or first >= stop, "a forgotten window was asked for"
-        if stop - state.base > len(self.columns["rows"]):
+        if stop - state.base > len(self.columns["live"]):
             self._grow(stop)
         return slice(first - state.base, stop - state.base)
 
@@ -75,7 +74,7 @@ class Store:
     def _grow(self, stop: int) -> None:
         state = self._state
         dropped = state.needed - state.base
-        kept = max(0, len(self.columns["rows"]) - dropped)
+        kept = max(0, len(self.columns["live"]) - dropped)
         size = stop - state.needed + max(SPARE, kept)
         for name, blank in state.blank.items():
             column = np.empty((size, *blank.shape[1:]), blank.dtype)

@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from subnyq.arrays import Floats, Indices, Integers
 from subnyq.errors import SubnyqError
@@ -33,14 +34,30 @@ class LinearSensor(RefinableSensor):
 
     capability = "multiplies each window by a matrix"
 
-    def __init__(self, signal: Signal, sizes: Sequence[int], matrix: Floats, fineness: int) -> None:
-        super().__init__(signal, [Level(str(size), size, signal.window) for size in sizes])
+    def __init__(
+        self,
+        signal: Signal,
+        sizes: Sequence[int],
+        matrix: Floats,
+        fineness: float,
+        names: Sequence[int] | None = None,
+        offsets: Integers | None = None,
+    ) -> None:
+        named = zip(names or sizes, sizes, strict=True)
+        super().__init__(signal, [Level(str(name), size, signal.window) for name, size in named])
+        self.nominal_rows = np.array([*(names or sizes), 0], np.int32)
         self.matrix = matrix
         self.fineness = fineness
-        self.offsets = np.rint(np.log2(np.abs(matrix).sum(axis=1))).astype(np.int32)
+        if offsets is None:
+            offsets = np.rint(np.log2(np.abs(matrix).sum(axis=1))).astype(np.int32)
+        self.offsets = offsets
+        """For each row, about log2 of the samples in it."""
         ladder = np.minimum(np.arange(DEAD + 1)[:, None] + self.offsets, DEAD)
         self.steps: Floats = (STEPS[ladder] * signal.resolution).astype(np.float32)
         """(exponents, rows): the quantiser's step in physical units."""
+
+    def definition(self) -> list[NDArray[Any]]:
+        return [self.matrix, np.array([self.fineness])]
 
     def dequantise(self, measurements: Measurements) -> Floats:
         """Return (windows, width) in physical units, with zeros past each window's level."""
@@ -71,13 +88,16 @@ class LinearSensor(RefinableSensor):
         alive = valid & moving(counts, self.signal.least_swing)
         samples = counts.reshape(counts.shape[:2])
         rows = self._project(samples)
-        exponents = quantise(rows, samples, self.offsets, self.fineness)
+        exponents = self._quantise(rows, samples)
         exponents[~alive] = DEAD
         return Measurements(rows, exponents, np.where(alive, np.int32(level), np.int32(MISSING)))
 
     @abstractmethod
     def _project(self, samples: Integers) -> Integers:
         """Multiply (windows, samples) by the matrix, exactly."""
+
+    def _quantise(self, rows: Integers, samples: Integers) -> Integers:
+        return quantise(rows, samples, self.offsets, int(self.fineness))
 
 
 class ProjectionSensor(LinearSensor):
@@ -154,3 +174,16 @@ class CoarseEstimator(LinearSensor):
         """Return `estimate_counts` in physical units."""
         counts = self.estimate_counts(measurements, cells, ESTIMATE_BITS)
         return counts.astype(np.float32) * np.float32(self.signal.resolution / 2**ESTIMATE_BITS)
+
+    @property
+    def hint_text(self) -> str:
+        """Say what the channels of `hints` hold, after those of the estimate."""
+        return (
+            "Then one channel a level, which holds the quantiser's step for the first row at the "
+            "window's level, else 0."
+        )
+
+    def hints(self, measurements: Measurements, steps: int) -> Floats:
+        """Return (channels, windows × steps) that tell a decoder how far to trust the estimate."""
+        at_level = np.arange(len(self.levels))[:, None] == measurements.levels
+        return np.repeat(at_level * self.steps[measurements.exponents, 0], steps, axis=1)

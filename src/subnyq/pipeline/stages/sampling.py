@@ -1,8 +1,10 @@
 """What the sensors that read some samples and skip the rest share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from subnyq.arrays import Flags, Floats, Indices
 from subnyq.pipeline.measurements import DEAD, FULL_SCALE, MISSING, Measurements, to_counts
@@ -25,6 +27,9 @@ class SamplingSensor(Sensor):
 
     def channels_read(self, level: int) -> int:
         return self._channels[level]
+
+    def definition(self) -> list[NDArray[Any]]:
+        return list(self.masks)
 
     def zero_filled(self, measurements: Measurements, level: int) -> Floats:
         """Return (windows, channels, samples) in physical units, with zeros for those skipped."""

@@ -2,16 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from subnyq.arrays import Flags, Floats, Integers
 from subnyq.errors import SubnyqError
+from subnyq.link.coder import Coder, RowCoder
 from subnyq.pipeline.device import Duty, full_duty
-from subnyq.pipeline.measurements import (
-    Measurements,
-)
+from subnyq.pipeline.measurements import DEAD, Measurements
 from subnyq.pipeline.settings import Signal, Weights
 from subnyq.pipeline.stages.stage import Stage, StageSettings
 
@@ -42,6 +43,8 @@ class Sensor(Stage, ABC):
         self.width = max(level.rows for level in levels)
         # The last entry serves MISSING, which indexes from the end.
         self.rows_by_level = np.array([*(level.rows for level in levels), 0], np.int32)
+        self.nominal_rows = self.rows_by_level
+        """What each level is worth in plain measurements."""
 
     def find_level(self, name: str | int) -> int:
         names = [level.name for level in self.levels]
@@ -72,9 +75,26 @@ class Sensor(Stage, ABC):
         rows = self.levels[level].rows
         return RowGroups(np.zeros(rows, np.int32), np.zeros(rows, bool))
 
+    @cached_property
+    def coder(self) -> Coder:
+        levels = enumerate(self.levels)
+        return RowCoder([(level.rows, *self.row_groups(at)) for at, level in levels], DEAD)
+
+    def count_measurements(self, measurements: Measurements) -> Integers:
+        """Return how many were sent of each window."""
+        counts: Integers = self.rows_by_level[measurements.levels]
+        return counts
+
+    def definition(self) -> list[NDArray[Any]] | None:
+        """Return the numbers that decide what is measured. They key the sensor's frames.
+
+        With None, all its settings and weights do.
+        """
+        return None
+
 
 class RefinableSensor(Sensor):
-    """Each level is the one below plus more rows, which `measure` fills in at any level."""
+    """Each level adds to the one below, with what `measure` fills in at any level."""
 
     capability = "can send more of a window later"
     refinable = True

@@ -1,0 +1,141 @@
+"""Finds headers and frames in bytes that arrive in any pieces, with any missing."""
+
+import zlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from subnyq.arrays import Bytes, Indices
+from subnyq.errors import SubnyqError
+from subnyq.jit import compiled, inlined
+from subnyq.link.frames import MAGIC, OPENING, Frame, Header, LinkFaults
+
+Item = Header | Frame
+
+CRC_TABLE = np.array([zlib.crc32(bytes([byte]), 0xFFFFFFFF) ^ 0xFFFFFFFF for byte in range(256)])
+RESIDUE = 0xDEBB20E3
+"""What bytes that end in their own CRC leave in its register."""
+
+SHORTEST = 10
+SHORTEST_HEADER = OPENING.size + 4
+MAGIC_BYTES = np.frombuffer(MAGIC, np.uint8)
+BAD, CUT, IS_HEADER = 0, -1, -1
+
+
+@dataclass
+class ReaderState:
+    faults: LinkFaults = field(default_factory=LinkFaults)
+    pending: bytes = b""  # from the first place where a frame may yet be completed
+    searching: bool = False  # bytes were skipped since the last frame
+
+
+class FrameReader:
+    """A frame that has lost a packet never holds up those after it."""
+
+    def __init__(self, key: int, largest: int, state: ReaderState | None = None) -> None:
+        self._key, self._largest, self._state = key, largest, state or ReaderState()
+        self.faults = self._state.faults
+        self.refusal = ""
+        """Why the latest header that can't be read is so."""
+
+    def read(self, data: bytes, *, last: bool = False) -> list[Item]:
+        state, items, done = self._state, list[Item](), 0
+        seen, data = len(state.pending), state.pending + data
+        found, rest = _scan(np.frombuffer(data, np.uint8), seen, self._key, self._largest)
+        for start, end, kind, session, level, first, windows, base, payload in found.tolist():
+            if start > done or state.searching:
+                self.faults.damaged += 1
+                state.searching = False
+            done = end
+            if kind != IS_HEADER:
+                items.append(
+                    Frame(kind, session, level, first, windows, base, data[payload : end - 4])
+                )
+                continue
+            try:
+                items.append(Header.unpack(data[start:end]))
+            except SubnyqError as error:
+                self.refusal = str(error)
+        state.pending, state.searching = data[rest:], state.searching or rest > done
+        if last and (state.pending or state.searching):
+            self.faults.truncated += 1
+        return items
+
+
+@compiled
+def _scan(data: Bytes, seen: int, key: int, largest: int) -> tuple[Indices, int]:
+    """Return a row for each header or frame, and where the bytes that may yet make one start.
+
+    None lies wholly within the first `seen` bytes.
+    """
+    found = np.zeros((len(data) // SHORTEST, 9), np.int64)
+    count, start, rest = 0, 0, len(data)
+    while start < len(data):
+        end = header = _header_end(data, start)
+        if header <= BAD:
+            end = _frame_end(data, start, seen, key, largest)
+        if end <= BAD:
+            rest = min(rest, start) if CUT in (header, end) else rest
+            start += 1
+            continue
+        row = found[count]
+        row[0], row[1], row[2] = start, end, IS_HEADER
+        if header > BAD or _read_head(data, start, end, row):
+            count, start, rest = count + 1, end, len(data)
+        else:
+            start += 1
+    return found[:count], rest
+
+
+@inlined
+def _number(data: Bytes, place: int, stop: int) -> tuple[int, int]:
+    """Return a number of up to five bytes and the place after it, or −1 if there is none."""
+    number = 0
+    for at in range(place, min(stop, place + 5)):
+        number |= np.int64(data[at] & 127) << 7 * (at - place)
+        if data[at] < 128:
+            return number, at + 1
+    return -1, place
+
+
+@inlined
+def _is_sealed(data: Bytes, start: int, end: int, key: int) -> bool:
+    register = key ^ 0xFFFFFFFF
+    for at in range(start, end):
+        register = CRC_TABLE[(register ^ data[at]) & 255] ^ register >> 8
+    return register == RESIDUE
+
+
+@inlined
+def _header_end(data: Bytes, start: int) -> int:
+    for at in range(min(4, len(data) - start)):
+        if data[start + at] != MAGIC_BYTES[at]:
+            return BAD
+    if start + 6 > len(data) or start + data[start + 5] > len(data):
+        return CUT
+    end = start + int(data[start + 5])
+    return end if end - start >= SHORTEST_HEADER and _is_sealed(data, start, end, 0) else BAD
+
+
+@inlined
+def _frame_end(data: Bytes, start: int, seen: int, key: int, largest: int) -> int:
+    size, body = _number(data, start, len(data))
+    if size < 0:
+        return CUT if start + 3 > len(data) else BAD
+    end = body + size
+    if not SHORTEST <= end - start <= largest or end <= seen:
+        return BAD
+    if end > len(data):
+        return CUT
+    return end if _is_sealed(data, start, end, key) else BAD
+
+
+@inlined
+def _read_head(data: Bytes, start: int, end: int, row: Indices) -> bool:
+    tag = _number(data, start, end)[1]
+    kind = data[tag] >> 6
+    first, count = _number(data, tag + 3, end - 4)
+    row[2], row[3], row[4] = kind, data[tag + 1] + 256 * data[tag + 2], data[tag] & 63
+    row[5], row[6], row[8] = first, data[count], count + 1 + (kind & 1)
+    row[7] = np.int8(data[count + 1]) if kind & 1 else -1
+    return bool(0 <= first < 1 << 32 and row[8] <= end - 4)
