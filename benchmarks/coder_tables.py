@@ -9,7 +9,7 @@ import numpy as np
 
 from subnyq.evaluation import load_cases
 from subnyq.link.range_coder import TABLE_BITS
-from subnyq.methods.predicted_sums.coder import BAND_SIGNS, tally
+from subnyq.methods.predicted_sums.coder import BAND_SIGNS
 from subnyq.pipeline.recipe import read_recipe
 
 RECIPE = read_recipe("ecg-af")
@@ -27,7 +27,7 @@ def count():
             for level, length in FRAME_WINDOWS.items():
                 for first in range(0, len(measured), length):
                     frame = measured[first : first + length]
-                    found = tally(SENSOR.ladder, 4, frame.values, frame.exponents, level)
+                    found = SENSOR.coder.tally(frame.values, frame.exponents, level)
                     magnitudes, signs = magnitudes + found[0], signs + found[1]
     return magnitudes, signs
 

@@ -11,7 +11,7 @@ import pywt
 import soundfile
 from scipy.signal import resample_poly
 
-FRAME_OVERHEAD = 16  # bytes; the rivals send in our frames, and pay for them as we do
+FRAME_OVERHEAD = 15  # bytes that a rival pays in each packet of 244, for its head and checksum
 
 WAVELET_LEVELS = 6
 NOMINAL_RATE_HZ = 8000  # FLAC only records it

@@ -10,6 +10,7 @@ import numpy as np
 
 import subnyq
 from subnyq.io import write_wfdb
+from subnyq.pipeline.measurements import FULL_SCALE, INVALID
 
 AF_S = (100, 200)
 QUICK_TSCAR = {"classifier.atoms": 32, "classifier.updates": 200, "decoder.tuning_updates": 60}
@@ -100,3 +101,16 @@ def die_on_three(numbers):
     if 3 in numbers:
         os._exit(1)
     return list(numbers)
+
+
+def hostile_counts(window, count):
+    """Windows of every size of noise and offset, with spikes, flat stretches and failed reads."""
+    random = np.random.default_rng(0)
+    sizes = 2.0 ** random.uniform(0, 20, (count, 1))
+    offsets = random.choice([0, 1, -1], (count, 1)) * (FULL_SCALE - sizes)
+    windows = np.rint(offsets + sizes * random.uniform(-1, 1, (count, window))).astype(np.int64)
+    windows[1::9] = np.where(np.arange(window) % 8 < 4, FULL_SCALE, -FULL_SCALE)
+    windows[2::9], windows[2::9, 3] = 0, 2 ** random.integers(3, 21, len(windows[2::9]))
+    windows[3::18, window // 8 :] = 17
+    windows[5::18, 1] = random.choice([INVALID, 2**31 - 1, FULL_SCALE + 1], len(windows[5::18]))
+    return windows.ravel()

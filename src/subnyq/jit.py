@@ -18,6 +18,11 @@ def compiled_sums(function: Function) -> Function:
     return _cached(function, fastmath={"reassoc", "contract"})
 
 
+def borrowing(function: Function) -> Function:
+    """Like `compiled`, for a loop that makes no array and so need not count references to any."""
+    return _cached(function, _nrt=False)
+
+
 def inlined(function: Function) -> Function:
     """Compile into each caller, for helpers so short that a call would cost more."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))

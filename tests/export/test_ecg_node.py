@@ -1,22 +1,37 @@
 import ctypes
 import subprocess
+from functools import cache
 
 import numpy as np
 import pytest
-from support import AF_S, assert_same_windows, ecg, recording
+from radio import Radio, parse, received
+from support import AF_S, assert_same_windows, ecg, hostile_counts, recording
 
+import subnyq
 from subnyq.export import toolchain
 from subnyq.export.c import Library
 from subnyq.integer.model import IntegerModel
 from subnyq.integer.samples import UNIT_GAIN
-from subnyq.integer.scripts import node_script
-from subnyq.link.frames import Frame, FrameReader, FrameWriter, Kind
+from subnyq.integer.scripts import SESSION, node_script
+from subnyq.link.frames import FINER, LIVE, REQUEST, Frame, Header, write_frame
+from subnyq.link.reader import FrameReader
 from subnyq.methods.rhythm.c import classifier_script
-from subnyq.pipeline.measurements import FULL_SCALE, INVALID
 from subnyq.results.model import Model
 
-SEND = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+SEND = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 MICROVOLTS_A_STEP = 5
+
+
+class Setup(ctypes.Structure):
+    _fields_ = (
+        ("gain", ctypes.c_int32),
+        ("send", SEND),
+        ("context", ctypes.c_void_p),
+        ("boot", ctypes.c_uint32),
+        ("serial", ctypes.c_uint32),
+        ("start_us", ctypes.c_int64),
+        ("lead", ctypes.c_char_p),
+    )
 
 
 def readings(duration_s=300):
@@ -30,11 +45,17 @@ def millivolts(steps):
 class CNode:
     """The compiled node, with the methods of the Python one."""
 
-    def __init__(self, library, lead):
+    def __init__(self, library, boot=1, lead="", is_busy=lambda: False):
         self._library, self._state = library, ctypes.create_string_buffer(1 << 16)
         self._outbox = []
-        self._send = SEND(lambda _, frame, size: self._outbox.append(ctypes.string_at(frame, size)))
-        self._call("start", MICROVOLTS_A_STEP * UNIT_GAIN, lead.encode(), self._send, None)
+
+        def send(_, packet, size):
+            return not is_busy() and not self._outbox.append(ctypes.string_at(packet, size))
+
+        self._setup = Setup(
+            MICROVOLTS_A_STEP * UNIT_GAIN, SEND(send), None, boot, 0, 0, lead.encode()
+        )
+        self._call("start", ctypes.byref(self._setup))
 
     def _call(self, name, *arguments):
         getattr(self._library, f"snq_ecg_af_node_{name}")(self._state, *arguments)
@@ -45,7 +66,7 @@ class CNode:
 
     def push(self, samples):
         steps = np.rint(samples * 1000 / MICROVOLTS_A_STEP).astype(np.int32)
-        for block in np.array_split(steps, len(steps) // 100):
+        for block in np.array_split(steps, 1 + len(steps) // 100):
             yield from self._frames()
             self._call("push", block.tobytes(), ctypes.c_size_t(len(block)))
         yield from self._frames()
@@ -55,104 +76,141 @@ class CNode:
 
     def finish(self, duration_s=None):
         self._call("finish")
+        for _ in range(100):
+            self._call("flush")
         return self._frames()
 
 
 @pytest.fixture(scope="module")
-def c_node(ecg_af, compile_c, tmp_path_factory):
-    folder, library = tmp_path_factory.mktemp("node"), Library(ecg_af)
-    library.write(folder)
-    command = [*toolchain.host_compiler(), "-shared", "-fPIC", *library.parts["node"], "-o", "n.so"]
-    subprocess.run(command, cwd=folder, check=True)
-    return lambda lead="": CNode(ctypes.CDLL(folder / "n.so"), lead)
+def c_node(compile_c, tmp_path_factory):
+    @cache
+    def build(model):
+        folder, library = tmp_path_factory.mktemp("node"), Library(model)
+        library.write(folder)
+        flags = "-shared", "-fPIC", *library.parts["node"], "-o", "node.so"
+        subprocess.run([*toolchain.host_compiler(), *flags], cwd=folder, check=True)
+        return ctypes.CDLL(folder / "node.so")
+
+    return lambda model, **setup: CNode(build(model), **setup)
 
 
-def test_the_c_node_sends_the_very_bytes_that_encode_writes(ecg_af, c_node, tmp_path):
-    samples = millivolts(readings())[:-254]  # ends on a tie between two microseconds
-    source, sent = recording(samples), []
-    ecg_af.encode(source, tmp_path / "python.snq")
-    node, gateway = c_node(source.channels[0].name), ecg_af.gateway()
-    for frames in (lambda: node.push(samples), node.finish):
-        for frame in frames():
-            sent.append(frame)
-            node.receive(gateway.receive(frame).reply)
-    assert b"".join(sent) == (tmp_path / "python.snq").read_bytes()
-    assert Kind.KEPT in {frame.kind for frame in FrameReader(ecg_af.key).read(b"".join(sent))}
+@pytest.fixture(scope="module")
+def former():
+    return subnyq.load(subnyq.__path__[0] + "/models/format-1/ecg-af.model")
 
 
-def over_a_lossy_link(model, node, samples):
-    random, gateway, updates = np.random.default_rng(5), model.gateway(), []
-
-    def carry(data):
-        fate = random.random()
-        damaged = data[:-1] + bytes([data[-1] ^ 1]) if data else data
-        return b"" if fate < 0.1 else damaged if fate < 0.15 else data * (1 + (fate < 0.25))
-
-    for frames in (lambda: node.push(samples), node.finish):
-        for frame in frames():
-            updates.append(gateway.receive(carry(frame)))
-            node.receive(carry(updates[-1].reply))
-    return type(updates[0]).join([*updates, gateway.finish()]).windows, gateway.faults
+@pytest.mark.parametrize("name", ["ecg_af", "former"])
+def test_the_c_node_sends_the_very_bytes_that_encode_writes(request, c_node, tmp_path, name):
+    model = request.getfixturevalue(name)
+    samples = millivolts(np.tile(readings(), 4))[:-254]  # ends on a tie between two microseconds
+    source, radio = recording(samples), Radio()
+    model.encode(source, tmp_path / "python.snq")
+    stream = (tmp_path / "python.snq").read_bytes()
+    header = Header.unpack(stream[: stream[5]])
+    radio.run_sessions(model, [(c_node(model, boot=header.session, lead=header.lead), samples)])
+    assert b"".join(radio.heard) == stream
+    assert FINER in {frame.kind for each in radio.heard if (frame := parse(model, each))}
 
 
-def test_the_c_node_and_the_gateway_find_af_over_a_lossy_link(ecg_af, c_node):
-    samples = millivolts(readings())
-    windows, faults = over_a_lossy_link(ecg_af, c_node(), samples)
-    expected, expected_faults = over_a_lossy_link(ecg_af, ecg_af.node(), samples)
-    assert_same_windows(windows, expected)
-    assert faults == expected_faults
-    assert min(faults.lost, faults.damaged, faults.repeated) > 0
-    af = windows[slice(*AF_S)]
-    assert np.mean(af.label[af.label != "unreadable"] == "AF") > 0.7
-    assert "128" in af.level
+@pytest.mark.parametrize("size", [20, 244])
+def test_the_c_node_and_the_python_one_fare_alike_on_a_bad_radio(ecg_af, c_node, size):
+    model, samples = ecg_af.changed({"link.frame_bytes": size}), millivolts(readings())
+    radios = [Radio(5, loss=size / 2000, repeats=size / 2000, outage_s=(20, 60)) for _ in "CP"]
+    result = radios[0].run_sessions(model, [(c_node(model), samples)])
+    radios[1].run(model, samples, boot=1)
+    assert radios[0].heard == radios[1].heard
+    assert max(map(len, radios[0].heard)) <= size
+    assert result.summary["frames"]["recovered"] > 3
+    assert np.mean(result.windows.label[slice(*AF_S)] == "AF") > 0.9
 
 
-def hostile_readings(window, count):
-    """Windows of every size of noise and offset, with spikes, flat stretches and failed reads."""
-    random = np.random.default_rng(0)
-    sizes = 2.0 ** random.uniform(0, 20, (count, 1))
-    offsets = random.choice([0, 1, -1], (count, 1)) * (FULL_SCALE - sizes)
-    windows = np.rint(offsets + sizes * random.uniform(-1, 1, (count, window))).astype(np.int64)
-    windows[1::9] = np.where(np.arange(window) % 8 < 4, FULL_SCALE, -FULL_SCALE)
-    windows[2::9], windows[2::9, 3] = 0, 2 ** random.integers(3, 21, len(windows[2::9]))
-    windows[3::18, window // 8 :] = 17
-    windows[5::18, 1] = random.choice([INVALID, 2**31 - 1, FULL_SCALE + 1], len(windows[5::18]))
-    return windows.ravel()
+def test_a_busy_radio_loses_nothing(ecg_af, c_node):
+    model, samples = ecg_af.changed({"link.frame_bytes": 20, "low": 32}), millivolts(readings())
+    random, offers = np.random.default_rng(0), iter(range(10**9))
+
+    def is_busy():  # at random, and once for about 40 s
+        return 100 < next(offers) < 225 or random.random() < 0.3
+
+    busy = Radio().run_sessions(model, [(c_node(model, is_busy=is_busy), samples)])
+    assert_same_windows(busy.windows, Radio().run(model, samples).windows)
+    assert busy.summary["frames"]["damaged"] == busy.summary["frames"]["lost"] == 0
+
+
+def test_a_radio_that_is_busy_for_longer_than_keep_leaves_a_true_gap(ecg_af, c_node):
+    samples, busy = millivolts(readings()), [False]
+    node = c_node(ecg_af, is_busy=lambda: busy[0])
+    packets = []
+    for busy[0], part in zip(
+        (False, True, False), np.split(samples, [40 * 256, 160 * 256]), strict=True
+    ):
+        packets += node.push(part)
+    windows = received(ecg_af, [*packets, *node.finish()]).windows
+    assert np.flatnonzero(windows.level == "").tolist() == list(range(48, 160 - 67))
+    assert len(windows) == 300
+
+
+def test_a_request_for_rows_that_the_node_does_not_keep_gets_all_that_it_has(ecg_af, c_node):
+    eager = ecg_af.changed({"refine_to": 128})
+    for exported, level in ((ecg_af, "96"), (eager, "128")):
+        windows = Radio().run_sessions(eager, [(c_node(exported), millivolts(readings()))]).windows
+        assert set(windows.level[windows.label == "AF"]) == {level}
+
+
+WIDE = {"signal.window": 1024, "signal.rate_hz": 360, "sensor.fineness": 64}
+NARROW = {"signal.window": 64, "link.report_every": 1}
 
 
 @pytest.mark.parametrize(
-    ("settings", "gain"),
+    ("name", "settings"),
     [
-        ({}, UNIT_GAIN),
-        ({"link.frame_bytes": 160, "sensor.fineness": 64, "link.keep": 27}, UNIT_GAIN * 7 // 9),
+        ("ecg_af", {"link.keep": 27}),
         (
-            {"signal.window": 1024, "sensor.levels": [32, 64, 128, 256], "sensor.fineness": 64}
-            | {"controller.low": 32, "signal.rate_hz": 360, "link.frame_bytes": 160},
-            UNIT_GAIN,
+            "ecg_af",
+            {"sensor.fineness": 1, "sensor.steps": [128, 16, 2, 1, 1], "link.frame_bytes": 20},
         ),
-        (
-            {"signal.window": 64, "sensor.levels": [8, 16, 32, 64], "controller.refine_to": 64}
-            | {"link.report_every": 1},
-            UNIT_GAIN,
-        ),
+        ("ecg_af", WIDE | {"sensor.rows": [32, 64, 256, 512, 1024]}),
+        ("ecg_af", NARROW | {"sensor.rows": [32, 32, 64, 64, 64]}),
+        ("former", {"link.frame_bytes": 160, "sensor.fineness": 64}),
+        ("former", WIDE | {"sensor.levels": [32, 64, 128, 256], "controller.low": 32}),
+        ("former", NARROW | {"sensor.levels": [8, 16, 32, 64], "controller.refine_to": 64}),
     ],
 )
 def test_extreme_samples_and_any_requests_give_the_reference_bits(
-    ecg_af, first_difference, settings, gain
+    request, first_difference, name, settings
 ):
-    recipe = ecg_af.recipe.changed(settings)
-    model = Model(recipe, ecg_af.classes, ecg_af.weights, ecg_af.card) if settings else ecg_af
-    random, writer = np.random.default_rng(1), FrameWriter(model.key)
+    """The C runs under the sanitizers."""
+    trained, random = request.getfixturevalue(name), np.random.default_rng(1)
+    recipe = trained.recipe.changed({"controller.refine_to": 128} | settings)
+    model, gain = Model(recipe, trained.classes, trained.weights, trained.card), UNIT_GAIN * 7 // 9
+    gain = gain if "link.frame_bytes" in settings else UNIT_GAIN
 
-    def reply(frame):
-        if frame[2] >> 6 != Kind.LIVE:
-            return b""
-        now = int.from_bytes(frame[5:9], "little")
+    def nonsense(now):
         first = random.choice([max(0, now - random.integers(-5, 70)), 2**32 - 1], p=[0.9, 0.1])
-        fetch = Frame(Kind.REQUEST, random.integers(5), first, *random.integers((80, 4)))
-        return writer.write(Frame(Kind.REQUEST, random.integers(5))) + b"?" + writer.write(fetch)
+        kind, session = random.choice(
+            [(REQUEST, SESSION), (LIVE, SESSION), (REQUEST, 1)], p=[0.9, 0.05, 0.05]
+        )
+        fields = (
+            kind,
+            session,
+            random.integers(6),
+            first,
+            random.integers(80) * (random.random() < 0.6),
+        )
+        frame = Frame(*map(int, fields), int(random.integers(-3, 4)), random.bytes(1))
+        data = bytearray(write_frame(frame, model.sensing_key))
+        data[random.integers(len(data))] ^= random.random() < 0.2
+        return random.bytes(random.integers(3)) + data[: random.integers(8, 60)]
 
-    samples, integer = hostile_readings(recipe.signal.window, 91)[:-3], IntegerModel(model)
+    reader, heard, seen = FrameReader(model.sensing_key, 9000), [], set()
+
+    def reply(packet):
+        heard.extend(reader.read(packet))
+        now = max((each.first for each in heard if isinstance(each, Frame)), default=0)
+        is_new = now not in seen
+        seen.add(now)
+        return b"".join(nonsense(now) for _ in range(6 * is_new))
+
+    samples, integer = hostile_counts(recipe.signal.window, 91)[:-3], IntegerModel(model)
     script = node_script(integer, samples, reply, gain=gain, lead="é" * 40, block=50)
     assert first_difference(model, script) == 0
     for level in (0, 3):

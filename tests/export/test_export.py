@@ -26,7 +26,7 @@ def test_the_command_checks_and_sizes_the_c_without_torch(cortex_m4, compile_c, 
     assert "node->level = 1;" in (tmp_path / "c" / "snq_ecg_af_node.c").read_text()
 
 
-@pytest.mark.parametrize(("name", "flash", "ram"), [("ecg-af", 4, 20), ("imu-activity", 48, 8)])
+@pytest.mark.parametrize(("name", "flash", "ram"), [("ecg-af", 12, 14), ("imu-activity", 48, 8)])
 def test_a_node_fits_its_memory_with_no_heap_floats_or_globals(
     cortex_m4, tmp_path, name, flash, ram
 ):
@@ -133,9 +133,9 @@ MISUSE = """
 #include "snq_ecg_af.h"
 #include "snq_imu_activity.h"
 
-static void sent(void *count, const uint8_t *frame, size_t size)
+static bool sent(void *count, const uint8_t *packet, size_t size)
 {
-    (void)frame, (void)size, ++*(int *)count;
+    return (void)packet, (void)size, ++*(int *)count;
 }
 
 int main(void)
@@ -148,12 +148,16 @@ int main(void)
     assert(gain == 19 << 22 && SNQ_ECG_AF_GAIN(3, 8) == 3 << 21 && SNQ_ECG_AF_GAIN(-1, 1) == 0);
     assert(SNQ_ECG_AF_GAIN(127, 1) == 127 << 24 && SNQ_ECG_AF_GAIN(128, 1) == 0);
 
-    assert(!snq_ecg_af_node_start(&node, SNQ_ECG_AF_GAIN(3300000, 4096), "II", sent, &frames));
+    snq_ecg_af_setup_t setup = {.gain = gain, .context = &frames};
+    assert(!snq_ecg_af_node_start(&node, &setup));
+    setup.gain = SNQ_ECG_AF_GAIN(3300000, 4096), setup.send = sent;
+    assert(!snq_ecg_af_node_start(&node, &setup) && snq_ecg_af_node_flush(&node));
     snq_ecg_af_node_push(&node, readings, sizeof readings / sizeof *readings);
     snq_ecg_af_node_finish(&node);
     snq_ecg_af_node_receive(&node, (const uint8_t *)"?", 1);
     assert(frames == 0);
-    assert(snq_ecg_af_node_start(&node, gain, NULL, sent, &frames) && frames == 1);
+    setup.gain = gain;
+    assert(snq_ecg_af_node_start(&node, &setup) && frames == 1);
 
     assert(!snq_ecg_af_classifier_start(&alone, gain, SNQ_ECG_AF_LEVELS, NULL, NULL));
     snq_ecg_af_classifier_push(&alone, readings, sizeof readings / sizeof *readings);

@@ -1,83 +1,92 @@
+from datetime import UTC, datetime, timedelta, timezone
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
-from subnyq.link.coder import decode_windows, encode_windows
 from subnyq.link.frames import (
-    BLOCK,
+    FINER,
+    LIVE,
+    LONGEST_HEADER,
     OVERHEAD,
-    SMALLEST_FRAME,
+    REQUEST,
+    WHOLE,
     Frame,
-    FrameReader,
-    FrameWriter,
-    Kind,
+    Header,
+    write_frame,
 )
+from subnyq.link.reader import FrameReader
 
-GROUPS = np.arange(32, dtype=np.int32) // 16
-FOLLOWS = (GROUPS == 0) & (np.arange(32) > 0)
-DEAD = 63
-extremes = st.integers(-(2**30), 2**30) | st.integers(-40, 40)
+KEY = 7
 
 
-def encode(values, exponents, dead, start, stop, groups, follows, capacity):
-    out = np.full(capacity, 255, np.uint8)
-    size, *rest = encode_windows(
-        0, len(values), start, stop, values, exponents, dead, groups, follows, out
-    )
-    return out[:size], *rest
+def numbered(count, size=30):
+    random = np.random.default_rng(0)
+    return [Frame(LIVE, 9, 1, 8 * at, 8, WHOLE, random.bytes(size)) for at in range(count)]
+
+
+def read_in_pieces(data, piece, key=KEY):
+    reader = FrameReader(key, 5000)
+    pieces = [bytes(data[at : at + piece]) for at in range(0, len(data), piece)]
+    found = [item for each in [*pieces, b""] for item in reader.read(each, last=not each)]
+    return found, reader.faults
 
 
 @given(
-    values=arrays(np.int32, (5, 32), elements=extremes),
-    exponents=arrays(np.int32, 5, elements=st.integers(0, DEAD)),
-    capacity=st.integers(20, 1500),
+    kind=st.integers(0, 3),
+    session=st.integers(0, 2**16 - 1),
+    level=st.integers(0, 63),
+    first=st.integers(0, 2**32 - 1),
+    windows=st.integers(0, 255),
+    base=st.integers(-2, 63),
+    payload=st.binary(max_size=300),
+    piece=st.integers(1, 400),
 )
-def test_the_windows_that_fit_come_back_exactly(values, exponents, capacity):
-    payload, count, _ = encode(values, exponents, DEAD, 0, 32, GROUPS, FOLLOWS, capacity)
-    back, back_exponents = np.zeros((count, 32), np.int32), np.zeros(count, np.int32)
-    assert len(payload) <= capacity
-    assert decode_windows(payload, back, back_exponents, DEAD, 0, 32, GROUPS, FOLLOWS)
-    alive = exponents[:count] != DEAD
-    np.testing.assert_array_equal(back_exponents, exponents[:count])
-    np.testing.assert_array_equal(back[alive], values[:count][alive])
+def test_a_frame_comes_back_from_any_pieces(
+    kind, session, level, first, windows, base, payload, piece
+):
+    base = base if kind in (FINER, REQUEST) else WHOLE
+    frame = Frame(kind, session, level, first, windows, base, payload)
+    data = write_frame(frame, KEY)
+    assert len(data) <= len(payload) + OVERHEAD
+    found, faults = read_in_pieces(2 * data, piece)
+    assert found == [frame, frame]
+    assert not any(vars(faults).values())
 
 
-@given(values=arrays(np.int32, (1, 32), elements=extremes))
-def test_one_block_always_fits_the_smallest_frame(values):
-    exponents, capacity = np.array([62], np.int32), SMALLEST_FRAME - OVERHEAD
-    assert encode(values, exponents, DEAD, 0, BLOCK, GROUPS, FOLLOWS, capacity)[1] == 1
+@pytest.mark.parametrize("zone", [None, UTC, timezone(timedelta(hours=-3, minutes=-30))])
+@pytest.mark.parametrize("start", [datetime(1969, 7, 20, 20, 17, 40, 1), datetime.max])
+def test_the_longest_header_comes_back_without_a_key(start, zone):
+    start = start.replace(tzinfo=zone)
+    header = Header("m" * 64, 2**32 - 1, 2**16 - 1, 2**64 - 1, "é" * 32, 2**32 - 1, start)
+    assert len(header.pack()) <= LONGEST_HEADER
+    (found,), _ = read_in_pieces(b"?" + header.pack(), 20, key=1)
+    assert (found, found.start.utcoffset()) == (header, start.utcoffset())
 
 
-@given(st.binary(max_size=30))
-def test_too_short_a_payload_is_rejected(payload):
-    values, exponents = np.zeros((200, 32), np.int32), np.zeros(200, np.int32)
-    data = np.frombuffer(payload, np.uint8)
-    assert not decode_windows(data, values, exponents, DEAD, 0, 32, GROUPS, FOLLOWS)
-
-
-def numbered_frames(count, key=7):
-    writer = FrameWriter(key)
-    return [writer.write(Frame(Kind.LIVE, first=index, payload=b"abc")) for index in range(count)]
-
-
-@given(st.integers(0, OVERHEAD + 2), st.integers(1, 255), st.integers(1, 60))
+@given(st.integers(0, 39), st.integers(1, 255), st.integers(1, 60))
 def test_any_damaged_byte_costs_its_own_frame_only(offset, flip, piece):
-    frames = numbered_frames(5)
-    data = bytearray(b"".join(frames))
-    data[2 * len(frames[0]) + offset] ^= flip
-    reader = FrameReader(7, 244)
-    pieces = [bytes(data[at : at + piece]) for at in range(0, len(data), piece)]
-    found = [frame.first for each in [*pieces, b""] for frame in reader.read(each, last=not each)]
-    assert found == [0, 1, 3, 4]
-    assert (reader.faults.damaged, reader.faults.lost) == (1, 0)
+    frames = numbered(5)
+    data = bytearray(b"".join(write_frame(frame, KEY) for frame in frames))
+    data[2 * 40 + offset] ^= flip
+    found, faults = read_in_pieces(data, piece)
+    assert (found, faults.damaged) == (frames[:2] + frames[3:], 1)
 
 
-def test_sequence_numbers_wrap_without_a_fault():
-    reader = FrameReader(7)
-    assert sum(1 for _ in reader.read(b"".join(numbered_frames(70_000)), last=True)) == 70_000
-    assert not any(vars(reader.faults).values())
+def test_a_frame_that_lost_packets_does_not_hold_up_the_next():
+    reader, long, short = FrameReader(KEY, 5000), numbered(1, 200)[0], numbered(2, 10)[1]
+    assert not reader.read(write_frame(long, KEY)[:40])
+    assert reader.read(write_frame(short, KEY)) == [short]
 
 
-def test_frames_of_another_model_fail_their_checksum():
-    assert not list(FrameReader(8).read(b"".join(numbered_frames(3)), last=True))
+def test_frames_of_other_sensing_fail_their_checksum():
+    found, faults = read_in_pieces(b"".join(write_frame(each, 8) for each in numbered(3)), 50)
+    assert (found, faults.truncated) == ([], 1)
+
+
+def test_rubbish_is_not_kept():
+    reader, random = FrameReader(KEY, 5000), np.random.default_rng(0)
+    for _ in range(20):
+        assert not reader.read(random.bytes(4000))
+    assert len(reader._state.pending) < 5000

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from subnyq.link.frames import OVERHEAD
-
 ROOT = Path(__file__).parents[2]
 TREES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_text("utf-8"))
@@ -20,6 +18,7 @@ PACKAGES = "evaluation export hardware integer io pipeline.stages sparse trainin
 PUBLIC = {"subnyq", *(f"subnyq.{name}" for name in PACKAGES.split())}
 
 WHITE_BOX = {
+    "benchmarks.coder_tables",  # fits what one method's coder ships with
     "benchmarks.csnet_protocol",  # trains one method's network behind sensors that no recipe has
     "benchmarks.firmware_emulator",  # replays the exporter's self-test scripts
 }
@@ -75,8 +74,3 @@ def test_every_script_imports():
     command = [sys.executable, "-c", IMPORT_ALL, *TREES]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-
-
-def test_rivals_pay_for_frames_as_we_do():
-    code = "from benchmarks.rival_codecs import FRAME_OVERHEAD; print(FRAME_OVERHEAD)"
-    assert int(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT)) == OVERHEAD

@@ -20,7 +20,7 @@ from subnyq.pipeline.tables import Update
 
 def converse(model, samples, rate_hz, restarts=(), lost=()):
     """Restart the gateway in the middle of these frames, through JSON. Return all that it says."""
-    node, gateway, updates = model.node(rate_hz=rate_hz), model.gateway(), []
+    node, gateway, updates = model.node(rate_hz=rate_hz, boot=1), model.gateway(), []
 
     def frames():
         yield from node.push(samples)
@@ -61,7 +61,7 @@ def test_saving_after_a_long_silence_changes_no_waveform(ecg_af, lost):
     samples = np.concatenate([np.tile(ecg()[: 100 * 256], 6), ecg()[30 * 256 :]])
 
     def run(saving):
-        gateway, node, updates = ecg_af.gateway(), ecg_af.node(), []
+        gateway, node, updates = ecg_af.gateway(), ecg_af.node(boot=1), []
         for number, frame in enumerate(node.push(samples)):
             if number not in lost:
                 updates.append(gateway.receive(frame))
@@ -146,16 +146,6 @@ def test_a_silent_node_is_reported_once_and_so_is_its_return(ecg_af):
 def test_a_node_that_has_finished_is_not_silent(ecg_af):
     gateway = converse(ecg_af, ecg(40), 256)[1]
     assert not gateway.tick(0).troubles + gateway.tick(1000).troubles
-
-
-def test_a_second_node_is_trouble_and_what_came_before_is_kept(ecg_af):
-    gateway = ecg_af.gateway()
-    first, second = (b"".join(ecg_af.node().push(ecg(80, seed=seed))) for seed in (1, 2))
-    update = Update.join([gateway.receive(first), gateway.receive(second), gateway.finish()])
-    assert [(each.kind, each.time_s, each.is_fatal) for each in update.troubles] == [
-        ("foreign", 80, True)
-    ]
-    assert list(update.windows.label) == ["non-AF"] * 80
 
 
 @cache

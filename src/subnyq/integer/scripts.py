@@ -87,8 +87,14 @@ def trial_readings(window: int) -> Indices:
 
 
 def node_trial(model: Pipeline, readings: Indices) -> Integers:
-    top = len(model.sensor.levels) - 1
-    asked = (min(1, top), 0, 0, WHOLE), (top, 1, TRIAL_WINDOWS, 0), (0, 2, 3, WHOLE), (0, 0, 0, HEADER)
+    finest = model.controller().finest
+    top = len(model.sensor.levels) - 1 if finest is None else finest
+    asked = (
+        (min(1, top), 0, 0, WHOLE),
+        (top, 1, TRIAL_WINDOWS, 0),
+        (0, 2, 3, WHOLE),
+        (0, 0, 0, HEADER),
+    )
     rise, fetch, repeat, name = (
         write_frame(Frame(REQUEST, SESSION, *fields, bytes([number])), model.sensing_key)
         for number, fields in enumerate(asked)

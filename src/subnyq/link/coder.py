@@ -77,10 +77,18 @@ class RowCoder(Coder):
     def decode(
         self, payload: bytes, values: Integers, exponents: Integers, base: int, level: int
     ) -> bool:
-        return self.decode_rows(payload, values, exponents, level, self.rows[base], self.rows[level])
+        return self.decode_rows(
+            payload, values, exponents, level, self.rows[base], self.rows[level]
+        )
 
     def decode_rows(
-        self, payload: bytes, values: Integers, exponents: Integers, level: int, start: int, stop: int
+        self,
+        payload: bytes,
+        values: Integers,
+        exponents: Integers,
+        level: int,
+        start: int,
+        stop: int,
     ) -> bool:
         data, hints = np.frombuffer(payload, np.uint8), self._levels[level][1:]
         return _decode_windows(data, values, exponents, self._dead, start, stop, *hints)

@@ -74,9 +74,10 @@ def _divide(size: int, parts: int) -> int:
 
 @inlined
 def code_symbol(
-    mode: int, state: State, data: Bytes, symbol: int, cumulative: Integers, last: int
+    mode: int, state: State, data: Bytes, symbol: int, tables: Integers, table: np.uint64, last: int
 ) -> tuple[State, int]:
-    """Code one of the symbols up to `last`."""
+    """Code one of the symbols up to `last`, by a table of cumulative frequencies."""
+    cumulative = tables[table]
     total = cumulative[last + 1]
     unit = state[1] >> TABLE_BITS if total == 1 << TABLE_BITS else _divide(state[1], total)
     if mode == DECODING:

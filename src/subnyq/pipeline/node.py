@@ -127,7 +127,10 @@ class Node:
         self._clock += reports * self._link.report_every
         self._pushed += reports * self._link.report_every * self._signal.window
         kept = min(self._keep, self._clock)  # the gateway will ask what became of them
-        self._base, self._values = self._clock - kept, np.zeros((kept, self._sensor.width), np.int32)
+        self._base, self._values = (
+            self._clock - kept,
+            np.zeros((kept, self._sensor.width), np.int32),
+        )
         self._exponents = np.full(kept, DEAD, np.int32)
         self._levels = np.full(kept, self._level, np.int32)
 
@@ -226,7 +229,9 @@ class Node:
         assert self._duration_s is not None
         self._ended = True
         totals = write_numbers(round(self._duration_s * 1e6), self._heard % 2**32)
-        self._post(write_frame(Frame(END, self._session, 0, self._clock, payload=totals), self._key))
+        self._post(
+            write_frame(Frame(END, self._session, 0, self._clock, payload=totals), self._key)
+        )
 
     def _post(self, frame: bytes) -> None:
         size = self._link.frame_bytes

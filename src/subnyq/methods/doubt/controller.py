@@ -49,6 +49,7 @@ class DoubtController(Controller):
         self._low = sensor.find_level(settings.low)
         self.start = sensor.find_level(settings.high)  # with no evidence yet, there is doubt
         self.refine_to = sensor.find_level(settings.refine_to)
+        self.finest = max(self._low, self.start, self.refine_to)
         # A flagged window's finer rows would be fetched anyway, and coarse noise can look flagged.
         self._restful = choices.readable & ~choices.flagged
         self._confidence, self._patience = settings.confidence, settings.patience

@@ -45,7 +45,7 @@ class FixedController(Controller):
     listens = False
 
     def __init__(self, level: int) -> None:
-        self.start = level
+        self.start = self.finest = level
 
     def choose(self, state: Counters, level: int, probabilities: Floats) -> int:
         return self.start

@@ -22,6 +22,7 @@ def c_form(model: Pipeline) -> CForm:
     finest_steps = STEPS[sensor.offsets.min() :][: len(deviations)]
     context = {
         "entropy": coder,
+        "kept_rows": sensor.width,
         "last_exponent": last_exponent,
         "step_share": step_share,
         "largest_row": int((deviations / finest_steps).max()) + 2,

@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
-from subnyq.link import range_coder
 from subnyq.methods.predicted_sums import coder, transform
+from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import CForm
 
-FORM = CForm(
-    Path(__file__).with_name("templates"),
-    ("sensor.c", "coder.h", "node.c"),
-    {"node": ("sensor", "node")},
-    {"entropy": coder, "range_coder": range_coder, "transform": transform},
-)
+
+def c_form(model: Pipeline) -> CForm:
+    sensor, finest = model.sensor, model.controller().finest
+    # The finest bands cost a third of the node's work, so it has them only if they can be asked for.
+    needed = sensor.width if finest is None else sensor.levels[finest].rows
+    read = getattr(model.classifier, "cells", 0)
+    kept_rows = min(max(needed, read, transform.TELLING_ROWS), sensor.width)
+    context = {"entropy": coder, "transform": transform, "kept_rows": kept_rows}
+    files, parts = ("sensor.c", "coder.h", "node.c"), {"node": ("sensor", "node")}
+    return CForm(Path(__file__).with_name("templates"), files, parts, context)

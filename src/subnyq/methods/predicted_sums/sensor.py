@@ -29,7 +29,7 @@ from subnyq.pipeline.stages import (
 if TYPE_CHECKING:
     from subnyq.methods.predicted_sums.coder import RangeCoder
 
-TYPICAL_SIZE = 45 / 256
+TYPICAL_SIZE = 40 / 256
 """The differences' summed size in an ECG, over its spread and the samples in a window."""
 
 
@@ -67,9 +67,9 @@ class PredictedSumsSettings(SensorSettings):
         return list(map(str, self.levels))
 
     def c_form(self, model: Pipeline) -> CForm:
-        from subnyq.methods.predicted_sums.c import FORM
+        from subnyq.methods.predicted_sums.c import c_form
 
-        return FORM
+        return c_form(model)
 
 
 class PredictedSumsSensor(CoarseEstimator):
@@ -81,9 +81,7 @@ class PredictedSumsSensor(CoarseEstimator):
         bands = np.array([max(row, SUMS).bit_length() - 1 for row in range(width)])
         offsets = (window.bit_length() - 1 - bands).astype(np.int32)
         matrix = self._analysis[:width].astype(np.float32)
-        super().__init__(
-            signal, settings.rows, matrix, settings.fineness, settings.levels, offsets
-        )
+        super().__init__(signal, settings.rows, matrix, settings.fineness, settings.levels, offsets)
         # The middle of a finer level's steps makes the coarser level's zero.
         lifts = [(coarse // fine - 1) // 2 * fine for coarse, fine in pairwise(settings.steps)]
         rungs = zip(settings.rows, settings.steps, np.cumsum([0, *lifts[::-1]])[::-1], strict=True)
@@ -97,7 +95,7 @@ class PredictedSumsSensor(CoarseEstimator):
     def coder(self) -> "RangeCoder":
         from subnyq.methods.predicted_sums.coder import RangeCoder
 
-        return RangeCoder(self.ladder, int(self.offsets[0]))
+        return RangeCoder(self.ladder, self.fineness, int(self.offsets[0]))
 
     def definition(self) -> list[Indices]:
         return [self.ladder, np.array([self.bias])]

@@ -15,7 +15,7 @@ NEAR, FAR, PREDICTION_BITS = 22, 3, 7
 """A quartic through five sums gives the middle one's difference with these weights."""
 
 LARGEST_DIFFERENCE = 127
-"""In steps, so that a node keeps each in a byte."""
+"""In steps, so that a node keeps each in a byte. Only rows past `TELLING_ROWS` are clipped."""
 
 LARGEST_CHANGE = 32_000
 """From one sum to the next, in steps, so that a node keeps each in two bytes."""
@@ -23,8 +23,11 @@ LARGEST_CHANGE = 32_000
 ROUNDING = 5
 """In sixteenths of a step. Less than half leaves more differences at zero."""
 
+TELLING_ROWS = 8 * SUMS
+"""The rows that choose the step. A node that never sends the others need not work them out."""
+
 SIZE_CAP = 3
-"""The finer bands raise the step only so far, since mains hum may fill them."""
+"""The last band of those raises the step only so far, since mains hum may fill it."""
 
 LOG_BITS = 3
 LAST_EXPONENT = DEAD - 9
@@ -100,7 +103,7 @@ def quantise(rows: Integers, samples: Integers, bias: int) -> Integers:
             while abs(own[cell] - own[cell - 1]) > LARGEST_CHANGE * STEPS[least + sum_bits]:
                 least += 1
         cells, bits = SUMS, sum_bits
-        while cells < len(own):
+        while cells < min(len(own), TELLING_ROWS):
             band = peak = 0
             for difference in own[cells : 2 * cells]:
                 band += abs(difference)
@@ -112,20 +115,20 @@ def quantise(rows: Integers, samples: Integers, bias: int) -> Integers:
             cells, bits = 2 * cells, bits - 1
         logs = _log(length * squares - total * total) + 2 * _log(min(size, SIZE_CAP * coarse))
         exponent = exponents[window] = min(max((logs - bias) >> LOG_BITS + 1, least), LAST_EXPONENT)
-        _round(own[:SUMS], STEPS[exponent + sum_bits], 8)
+        _round(own[:SUMS], STEPS[exponent + sum_bits], 8, 1 << 30)
         cells, bits = SUMS, sum_bits
         while cells < len(own):
-            _round(own[cells : 2 * cells], STEPS[exponent + bits], ROUNDING)
+            _round(own[cells : 2 * cells], STEPS[exponent + bits], ROUNDING, LARGEST_DIFFERENCE)
             cells, bits = 2 * cells, bits - 1
     return exponents
 
 
 @inlined
-def _round(rows: Integers, step: int, sixteenths: int) -> None:
+def _round(rows: Integers, step: int, sixteenths: int, most: int) -> None:
     lift = np.int64(step) * sixteenths >> 4
     for row in range(len(rows)):
         # Doubles hold these exactly, and their division is vectorised.
-        magnitude = np.int32((abs(rows[row]) + lift) / np.float64(step))
+        magnitude = min(np.int32((abs(rows[row]) + lift) / np.float64(step)), most)
         rows[row] = magnitude if rows[row] >= 0 else -magnitude
 
 
@@ -216,6 +219,8 @@ def excess(
             index = coarsen(values[window, row], ratio, offset)
             high = (abs(index) + 1) * ratio - offset - (8 if row < SUMS else ROUNDING) / 16
             low = high - ratio if index else -high
+            if row >= TELLING_ROWS and high > LARGEST_DIFFERENCE:
+                high = np.inf
             low, high = (-high, -low) if index < 0 else (low, high)
             found, step = rows[window, row], steps[window, row]
             beyond[window, row] = found - min(max(found, low * step), high * step)

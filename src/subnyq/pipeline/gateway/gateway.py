@@ -60,7 +60,9 @@ class Gateway:
         if reconstruct not in get_args(Reconstruct):
             raise SubnyqError(f"reconstruct is {reconstruct!r}; choose flagged, all or none")
         sensor, classifier, channels = model.sensor, model.classifier, model.channels_for(level)
-        link = LinkState(channels, model.controller(level, channels).start, [0] * len(sensor.levels))
+        link = LinkState(
+            channels, model.controller(level, channels).start, [0] * len(sensor.levels)
+        )
         first = -_reach(model, reconstruct)
         store = empty_store(sensor.width, classifier.code_size, classifier.columns, first)
         name, labelling = None if level is None else str(level), LabelState(classifier.start())

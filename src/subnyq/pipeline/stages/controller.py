@@ -31,6 +31,9 @@ class Controller(Stage, ABC):
     refine_to: int | None = None
     """The level up to which flagged windows are fetched from the node's kept rows."""
 
+    finest: int | None = None
+    """The finest level that it ever asks for, if it knows. An exported node keeps no more."""
+
     listens = True
     """Whether the node has anything to hear. If not, windows go through in large batches."""
 
