@@ -67,5 +67,11 @@ def ecg_af():
 
 
 @pytest.fixture(scope="session")
+def former():
+    """The ecg-af of 0.1.0, with nested sums."""
+    return subnyq.load(Path(subnyq.__file__).parent / "models" / "format-1" / "ecg-af.model")
+
+
+@pytest.fixture(scope="session")
 def imu_activity():
     return subnyq.load("imu-activity")

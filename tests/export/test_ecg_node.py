@@ -7,7 +7,6 @@ import pytest
 from radio import Radio, parse, received
 from support import AF_S, assert_same_windows, ecg, hostile_counts, recording
 
-import subnyq
 from subnyq.export import toolchain
 from subnyq.export.c import Library
 from subnyq.integer.model import IntegerModel
@@ -92,11 +91,6 @@ def c_node(compile_c, tmp_path_factory):
         return ctypes.CDLL(folder / "node.so")
 
     return lambda model, **setup: CNode(build(model), **setup)
-
-
-@pytest.fixture(scope="module")
-def former():
-    return subnyq.load(subnyq.__path__[0] + "/models/format-1/ecg-af.model")
 
 
 @pytest.mark.parametrize("name", ["ecg_af", "former"])

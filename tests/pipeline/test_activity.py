@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import GAITS, MOTION, assert_same_windows, motion, motion_recording
 
 from subnyq import SubnyqError
-from subnyq.link.frames import Frame, FrameWriter, Kind
+from subnyq.link.frames import REQUEST, Frame, write_frame
 from subnyq.pipeline.device import Duty
 from subnyq.pipeline.recipe import DEFAULT_DEVICE
 from subnyq.pipeline.tables import Update
@@ -60,9 +60,13 @@ def test_a_gateway_that_missed_the_header_asks_for_no_absent_gyroscope(imu_activ
 
 
 def test_a_node_ignores_a_request_for_a_sensor_that_it_lacks(imu_activity):
-    node, gateway = imu_activity.node(channels=MOTION[:3]), imu_activity.gateway()
+    node, gateway = imu_activity.node(channels=MOTION[:3], boot=0), imu_activity.gateway()
     top = len(imu_activity.sensor.levels) - 1
-    node.receive(FrameWriter(imu_activity.key).write(Frame(Kind.REQUEST, top)))
+    request = write_frame(Frame(REQUEST, 0, top, payload=b"1"), imu_activity.sensing_key)
+    able = imu_activity.node(boot=0)
+    able.receive(request)
+    assert "-g" in imu_activity.gateway().receive(b"".join(able.push(DAY))).windows.level[0]
+    node.receive(request)
     levels = gateway.receive(b"".join(node.push(DAY[:, :3]))).windows.level
     assert "-g" in imu_activity.sensor.levels[top].name
     assert len(levels)

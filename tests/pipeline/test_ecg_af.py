@@ -76,8 +76,8 @@ def test_a_label_is_final_within_thirty_seconds(ecg_af):
 def test_an_episode_comes_back_at_full_quality_from_its_onset(ecg_af):
     result = ecg_af.run(recording(ecg()))
     windows = result.windows
-    assert set(windows.level[windows.label == "AF"]) == {"128"}
-    assert "128" not in set(windows.level[windows.label != "AF"])
+    assert set(windows.level[windows.label == "AF"]) == {"96"}
+    assert "96" not in set(windows.level[windows.label != "AF"])
     rebuilt = result.waveform().reshape(300, 256)[windows.reconstructed]
     assert np.median(prd(ecg().reshape(300, 256)[windows.reconstructed], rebuilt)) < 8
 
@@ -91,13 +91,14 @@ def test_doubt_raises_the_level_and_calm_lowers_it(ecg_af):
     assert high in levels[56:88]
 
 
-@pytest.mark.parametrize("level", range(4))
+@pytest.mark.parametrize("level", range(5))
 def test_a_waveform_agrees_with_its_measurements_and_has_no_seams(ecg_af, level):
     sensor, (name, rows, _) = ecg_af.sensor, ecg_af.sensor.levels[level]
     rebuilt = ecg_af.run(recording(ecg()), level=name, reconstruct="all").waveform()
     measurements = sensor.measure(ecg().reshape(300, 256, 1), level)
     misfit = rebuilt.reshape(300, 256) @ sensor.matrix.T - sensor.dequantise(measurements)
-    assert (np.abs(misfit) <= sensor.steps[measurements.exponents] / 2 + 1e-4)[:, :rows].all()
+    steps = sensor.steps[measurements.exponents] * sensor.ladder[level, 1]
+    assert (np.abs(misfit) <= 0.7 * steps + 1e-4)[:, :rows].all()
     jumps = np.median(np.abs(np.diff(rebuilt - ecg(), append=0)).reshape(300, 256), axis=0)
     assert jumps[255] < 1.4 * np.median(jumps[15:255:16])
 

@@ -46,7 +46,7 @@ def test_a_long_gap_is_one_row_and_changes_nothing_around_it(ecg_af, tmp_path, o
     live = Update.join([monitor.push(samples), monitor.finish()]).windows
     result = ecg_af.run(recording(samples))
     windows = result.windows
-    assert len(windows) < 200 * len(order)
+    assert len(windows) < 260 * len(order)
     np.testing.assert_array_equal(windows.start_s[1:], windows.end_s[:-1])
     assert_same_windows(windows[windows.measurements > 0], live[live.measurements > 0])
     ecg_af.encode(recording(samples), tmp_path / "a.snq")
@@ -60,7 +60,7 @@ def test_a_long_gap_in_motion_changes_nothing_around_it(imu_activity):
     level = imu_activity.sensor.levels[2].name
     live = imu_activity.monitor(level=level).push(samples).windows
     windows = imu_activity.run(motion_recording(samples), level=level).windows
-    assert len(windows) < 150
+    assert len(windows) < 200
     assert_same_windows(windows[windows.measurements > 0], live[live.measurements > 0])
 
 

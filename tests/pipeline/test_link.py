@@ -218,9 +218,8 @@ def test_any_model_of_the_same_sensing_reads_a_stream(ecg_af, clean, tmp_path):
         {"sensor.kind": "nested-sums", "controller.refine_to": 128},
     ],
 )
-def test_other_sensing_is_refused(ecg_af, clean, tmp_path, change):
+def test_other_sensing_is_refused(ecg_af, former, clean, tmp_path, change):
     recipe = ecg_af.recipe.changed(change)
-    former = subnyq.load(subnyq.__path__[0] + "/models/format-1/ecg-af.model")
     other = Model(recipe, ecg_af.classes, (former if "sensor.kind" in change else ecg_af).weights)
     with pytest.raises(SubnyqError, match=r"stored\.snq: .*made for the sensing of ecg-af"):
         stored(other, clean[1], tmp_path)

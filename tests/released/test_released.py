@@ -1,13 +1,17 @@
 """Files as each released format wrote them, from simulated signals. Never write them again."""
 
 import csv
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
+from support import ecg, recording
 
 import subnyq
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
+FORMAT_1 = FOLDERS[0]
 
 
 def assert_as_stored(windows, table):
@@ -26,7 +30,51 @@ def test_a_released_model_and_stream_give_the_results_that_they_gave(folder):
     assert_as_stored(windows, folder / "windows.csv")
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
-@pytest.mark.parametrize("name", ["ecg-af", "imu-activity"])
-def test_a_stream_of_a_shipped_model_gives_the_results_that_it_gave(folder, name):
-    assert_as_stored(subnyq.load(name).run(folder / f"{name}.snq").windows, folder / f"{name}.csv")
+@pytest.mark.parametrize("name", ["ecg-af", "imu-activity", "imu-activity-cut"])
+def test_a_stream_of_a_shipped_model_gives_the_results_that_it_gave(name):
+    """The last has windows that were cut across frames."""
+    result = subnyq.load(name.removesuffix("-cut")).run(FORMAT_1 / f"{name}.snq")
+    assert_as_stored(result.windows, FORMAT_1 / f"{name}.csv")
+    assert not any(result.summary["frames"].values())
+
+
+def test_a_stream_of_the_first_ecg_af_keeps_its_waveforms(ecg_af, tmp_path):
+    subnyq.run(ecg_af, FORMAT_1 / "ecg-af.snq", tmp_path)
+    rebuilt = subnyq.read(tmp_path / "ecg-af" / "reconstructed.hea").samples([0], 256)
+    assert np.isfinite(rebuilt).sum() == 98 * 256
+    assert np.nanstd(rebuilt) == pytest.approx(0.2068, rel=0.002)
+    assert "ecg-af of 0.1.0" in (tmp_path / "ecg-af" / "summary.json").read_text()
+    assert subnyq.info(FORMAT_1 / "ecg-af.snq")["format"] == 1
+
+
+def test_a_format_1_stream_needs_its_own_model_and_a_file(ecg_af):
+    tiny = subnyq.load(FORMAT_1 / "tiny.model")
+    for model, name in ((tiny, "ecg-af.snq"), (ecg_af, "simulated.snq")):
+        with pytest.raises(subnyq.SubnyqError, match="has format 1, and was made for the model"):
+            model.run(FORMAT_1 / name)
+    (trouble,) = tiny.gateway().receive((FORMAT_1 / "simulated.snq").read_bytes()).troubles
+    assert "export it again" in trouble.message
+
+
+def test_a_format_1_stream_may_be_damaged_but_not_mixed(ecg_af, tmp_path):
+    data, path = (FORMAT_1 / "ecg-af.snq").read_bytes(), tmp_path / "a.snq"
+    path.write_bytes(data[:200] + data[201:-30])
+    result = ecg_af.run(path)
+    assert (result.summary["frames"]["damaged"], result.summary["frames"]["truncated"]) == (1, 1)
+    assert 0 < result.summary["seconds_by_label"]["unreadable"] <= 16
+    path.write_bytes(data + rewritten_first_frame(data))
+    with pytest.raises(subnyq.SubnyqError, match="a second recording"):
+        ecg_af.run(path)
+
+
+def rewritten_first_frame(data):
+    size = int.from_bytes(data[data[5] :][:2], "little")
+    body = data[data[5] :][: size - 5] + b"\0"
+    return body + zlib.crc32(body, int.from_bytes(data[6:10], "little")).to_bytes(4, "little")
+
+
+def test_a_format_1_model_sends_format_2_with_the_same_labels(tmp_path):
+    tiny, source = subnyq.load(FORMAT_1 / "tiny.model"), recording(ecg())
+    direct = tiny.encode(source, tmp_path / "a.snq")
+    assert subnyq.info(tmp_path / "a.snq")["format"] == 2
+    assert tiny.run(tmp_path / "a.snq").windows.label.tolist() == direct.windows.label.tolist()

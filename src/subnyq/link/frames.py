@@ -140,20 +140,22 @@ def session_of(serial: int, boot: int) -> int:
 def write_frame(frame: Frame, key: int) -> bytes:
     """Seal a frame. The checksum starts from the sensing's `key`."""
     kind, session, level, first, windows, base, payload = frame
-    head = bytes((kind << 6 | level, session & 255, session >> 8)) + write_numbers(first)
-    body = head + bytes((windows, base & 255) if kind & 1 else (windows,)) + payload
-    return _sealed(write_numbers(len(body) + CHECKSUM.size) + body, key)
+    tag = kind << 6 | level, session & 255, session >> 8
+    head = [*tag, *_digits(first), windows, base & 255][: None if kind & 1 else -1]
+    return _sealed(bytes(_digits(len(head) + len(payload) + CHECKSUM.size) + head) + payload, key)
 
 
 def write_numbers(*numbers: int) -> bytes:
     """Write each as LEB128: seven bits a byte, from the lowest."""
-    out = bytearray()
-    for number in numbers:
-        while number > 127:
-            out.append(number & 127 | 128)
-            number >>= 7
-        out.append(number)
-    return bytes(out)
+    return bytes(digit for number in numbers for digit in _digits(number))
+
+
+def _digits(number: int) -> list[int]:
+    digits = []
+    while number > 127:
+        digits.append(number & 127 | 128)
+        number >>= 7
+    return [*digits, number]
 
 
 def read_numbers(data: bytes, count: int) -> tuple[list[int], bytes]:

@@ -77,15 +77,14 @@ def code_symbol(
     mode: int, state: State, data: Bytes, symbol: int, tables: Integers, table: np.uint64, last: int
 ) -> tuple[State, int]:
     """Code one of the symbols up to `last`, by a table of cumulative frequencies."""
-    cumulative = tables[table]
-    total = cumulative[last + 1]
+    total = tables[table, np.uint64(last + 1)]
     unit = state[1] >> TABLE_BITS if total == 1 << TABLE_BITS else _divide(state[1], total)
     if mode == DECODING:
         symbol = 0
-        while symbol < last and state[0] >= unit * cumulative[symbol + 1]:
+        while state[0] >= unit * tables[table, np.uint64(symbol + 1)] and symbol < last:
             symbol += 1
-    below = cumulative[symbol]
-    return _narrow(mode, state, data, unit * below, unit * (cumulative[symbol + 1] - below)), symbol
+    below, above = tables[table, np.uint64(symbol)], tables[table, np.uint64(symbol + 1)]
+    return _narrow(mode, state, data, unit * below, unit * (above - below)), symbol
 
 
 @inlined

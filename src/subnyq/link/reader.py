@@ -39,7 +39,8 @@ class FrameReader:
         """Why the latest header that can't be read is so."""
 
     def read(self, data: bytes, *, last: bool = False) -> list[Item]:
-        state, items, done = self._state, list[Item](), 0
+        items: list[Item] = []
+        state, done = self._state, 0
         seen, data = len(state.pending), state.pending + data
         found, rest = _scan(np.frombuffer(data, np.uint8), seen, self._key, self._largest)
         for start, end, kind, session, level, first, windows, base, payload in found.tolist():
@@ -92,7 +93,7 @@ def _number(data: Bytes, place: int, stop: int) -> tuple[int, int]:
     """Return a number of up to five bytes and the place after it, or −1 if there is none."""
     number = 0
     for at in range(place, min(stop, place + 5)):
-        number |= np.int64(data[at] & 127) << 7 * (at - place)
+        number |= int(data[at] & 127) << 7 * (at - place)
         if data[at] < 128:
             return number, at + 1
     return -1, place

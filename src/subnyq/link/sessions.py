@@ -58,16 +58,20 @@ class Sessions:
         state = self._state
         return state.recent[-1 - state.waiting] if state.recent else None
 
-    @property
-    def unnamed(self) -> list[int]:
-        """The sessions in use whose header has not come."""
+    def is_nameless(self, number: int) -> bool:
+        """Say whether this is a session in use whose header has not come."""
         state = self._state
-        return [each.number for each in state.recent[-1 - state.waiting :] if not each.header]
+        session = _find(state.recent[-2:], number) if state.waiting else state.recent[-1]
+        return session is not None and session.number == number and not session.header
 
     def take(self, item: Item) -> list[Session | Item]:
         """Raise SubnyqError if the link has two nodes."""
-        state, passed = self._state, list[Session | Item]()
+        state = self._state
         session = _find(state.recent, item.session)
+        if session and not state.waiting and session is state.recent[-1]:
+            _note(state.recent, session, item)
+            return [item] if self._is_new(item) else []
+        passed: list[Session | Item] = []
         if session is None:
             passed += self.flush()
             session = _open(state.recent, item.session)
@@ -111,8 +115,9 @@ class Sessions:
     def _is_new(self, item: Item) -> bool:
         if isinstance(item, Header) or item.kind >= END:
             return True
-        checksums, checksum = self._state.checksums, zlib.crc32(item.payload)
-        name = item.first << 24 | item.windows << 16 | item.level << 8 | item.base & 255
+        _, _, level, first, windows, base, payload = item
+        checksums, checksum = self._state.checksums, zlib.crc32(payload)
+        name = first << 24 | windows << 16 | level << 8 | base & 255
         if name in checksums:
             if checksums[name] != checksum:
                 raise SubnyqError(REUSED)
@@ -128,9 +133,11 @@ class Sessions:
 def in_order(items: list[Item], report: int) -> list[Item]:
     """Sort a stored stream: session by session, each with its header first, and then by time."""
     sessions: list[Session] = []
+    session, recent = Session(-1), sessions
     for item in items:
-        recent = sessions[-RECENT:]
-        session = _find(recent, item.session) or _open(sessions, item.session)
+        if item.session != session.number:
+            recent = sessions[-RECENT:]
+            session = _find(recent, item.session) or _open(sessions, item.session)
         _note(recent, session, item)
         if isinstance(item, Frame):
             session.frames.append(item)

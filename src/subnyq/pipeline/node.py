@@ -124,15 +124,19 @@ class Node:
 
     def skip(self, reports: int) -> None:
         """Stay off for so many reports, within invalid samples at the model's rate."""
-        self._clock += reports * self._link.report_every
-        self._pushed += reports * self._link.report_every * self._signal.window
-        kept = min(self._keep, self._clock)  # the gateway will ask what became of them
+        skipped = reports * self._link.report_every
+        self._clock, self._pushed = (
+            self._clock + skipped,
+            self._pushed + skipped * self._signal.window,
+        )
+        kept = min(self._keep, skipped)  # or the gateway would ask for them
         self._base, self._values = (
             self._clock - kept,
             np.zeros((kept, self._sensor.width), np.int32),
         )
         self._exponents = np.full(kept, DEAD, np.int32)
         self._levels = np.full(kept, self._level, np.int32)
+        self._send(WHOLE, self._level, self._base, self._clock)
 
     def finish(self, duration_s: float | None = None) -> Iterator[bytes]:
         """End the recording. Give its duration if the samples were resampled on the way here."""

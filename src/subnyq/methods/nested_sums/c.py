@@ -14,7 +14,7 @@ from subnyq.pipeline.stages import CForm, LinearSensor, require
 def c_form(model: Pipeline) -> CForm:
     recipe, sensor = model.recipe, require(model.sensor, LinearSensor)
     last_exponent = min(DEAD - 1 - int(sensor.offsets.max()), 54)
-    step_share = Fraction(16, recipe.signal.window * sensor.fineness)
+    step_share = Fraction(16, recipe.signal.window * int(sensor.fineness))
     # No difference of equal spans exceeds the summed deviation, which chose the exponent.
     deviations = np.r_[
         STEPS[9 : 9 + last_exponent] / float(step_share), recipe.signal.window * (FULL_SCALE + 1)

@@ -9,7 +9,7 @@ from subnyq.pipeline.stages import CForm
 
 def c_form(model: Pipeline) -> CForm:
     sensor, finest = model.sensor, model.controller().finest
-    # The finest bands cost a third of the node's work, so it has them only if they can be asked for.
+    # The finest band would double the transform's work, so a node has it only if it is asked for.
     needed = sensor.width if finest is None else sensor.levels[finest].rows
     read = getattr(model.classifier, "cells", 0)
     kept_rows = min(max(needed, read, transform.TELLING_ROWS), sensor.width)

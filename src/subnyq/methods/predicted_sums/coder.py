@@ -33,13 +33,14 @@ TABLES = Path(__file__).with_name("tables.json")
 STARTS = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128])
 """The least magnitude of each symbol. The last has no bound."""
 
-ESCAPE = len(STARTS) - 1
+EXACT, ESCAPE = 4, len(STARTS) - 1
 SYMBOLS = np.searchsorted(STARTS, np.arange(STARTS[-1] + 1), side="right") - 1
 
 ACTIVITIES = np.array([0, 1, 3, 6, 10, 16, 27, 48, 80, 127])
 """Where each class of the neighbours' weighted size starts."""
 
-ACTIVITY_CLASSES = np.searchsorted(ACTIVITIES, np.arange(ACTIVITIES[-1] + 1), side="right") - 1
+BUSIEST = int(ACTIVITIES[-1])
+ACTIVITY_CLASSES = np.searchsorted(ACTIVITIES, np.arange(BUSIEST + 1), side="right") - 1
 
 GRADE_STEPS = (1.7, 0.5, 0.145)
 """A level rises a grade for each of these that its step is under, as a share of the spread."""
@@ -54,10 +55,14 @@ BAND_TABLES, BAND_SIGNS = GRADES * len(ACTIVITIES), 2 * 3**4
 FIRST_EXPONENT = 12
 LARGEST_SUM = 1 << 30  # in counts
 ANY = 1 << 40
+MARGIN = 3
 TALLYING = 2  # a mode beside the range coder's two
 
 WINDOW_BYTES, ROW_BYTES = 80, 4
 """No window's code is longer than this, and so much for each row."""
+
+Rung = tuple[int, int, int, int]
+"""The level's step and offset in the finest steps, and the base's in the level's."""
 
 
 class RangeCoder(Coder):
@@ -120,7 +125,8 @@ def _code(
     rows, step, lift, grade = ladder[level]
     held = ladder[base, 0]
     rung = step, lift, ladder[base, 1] // step, (ladder[base, 2] - lift) // step
-    known = np.zeros((8, rows // 2 + 4), np.int64)  # each band's values, after three zeros
+    # Each band's values and activities, after three empty cells.
+    known, activities = np.zeros((2, rows + MARGIN * 9), np.int32)
     grades, state = np.full(8, grade), start(data, mode == DECODING)
     exponent, last_sum, size, count = FIRST_EXPONENT, 0, 0, 0
     for window in range(len(values)):
@@ -133,24 +139,25 @@ def _code(
                 return -1, count
             if mode == DECODING:
                 exponents[window] = exponent
-        finest = np.int64(STEPS[min(exponents[window] + sum_bits, DEAD)])
-        previous = ((abs(last_sum) + finest // 2) // finest + step // 2) // step * np.sign(last_sum)
-        first, band = 0, 0
-        while first < rows and exponents[window] != DEAD:
-            own = values[window, first : max(2 * first, SUMS)]
-            state, last, used = _band(
-                mode, state, data, own, known, band, grades[band], previous, first < held, rung,
-                magnitudes, signs,
-            )  # fmt: skip
-            if not band:
-                last_sum = min(max(last * step, -LARGEST_SUM), LARGEST_SUM) * finest
-            if used < 0 or abs(last_sum) >= LARGEST_SUM:
+        if exponents[window] != DEAD:
+            own, finest = values[window], np.int64(STEPS[exponents[window] + sum_bits])
+            last = ((abs(last_sum) + finest // 2) // finest + step // 2) // step * np.sign(last_sum)
+            known[:], activities[:] = 0, 0
+            coding = data, own, known, activities, rung, magnitudes, signs
+            state, last = _sums(mode, state, last, grade, held > 0, *coding)
+            if abs(last) * step >= LARGEST_SUM // finest:
                 return -1, count
-            if band >= NOISY_BAND:
-                grades[band] = 0
-                for density in GRADE_DENSITIES:
-                    grades[band] += 64 * used >= density * len(own)
-            first, band = first + len(own), band + 1
+            last_sum, band = last * step * finest, 1
+            while SUMS << band <= rows:
+                cells = SUMS << band - 1
+                state, used = _band(mode, state, band, grades[band], cells < held, *coding)
+                if used < 0:
+                    return -1, count
+                if band >= NOISY_BAND:
+                    grades[band] = 0
+                    for density in GRADE_DENSITIES:
+                        grades[band] += 64 * used >= density * cells
+                band += 1
         count, before, size = count + 1, size, written(state)
         if is_full(size, before, room):
             break
@@ -158,65 +165,118 @@ def _code(
 
 
 @borrowing
+def _sums(
+    mode: int,
+    state: State,
+    last: int,
+    grade: int,
+    is_held: bool,
+    data: Bytes,
+    own: Integers,
+    known: Integers,
+    activities: Integers,
+    rung: Rung,
+    magnitudes: Integers,
+    signs: Integers,
+) -> tuple[State, int]:
+    """Code each sum as its change from the `last`, and return the last of them."""
+    step, lift, ratio, offset = rung
+    for cell in range(SUMS):
+        value, at = coarsen(own[cell], step, lift), MARGIN + cell
+        if is_held:
+            state, value = _place(mode, state, data, value, ratio, offset)
+        else:
+            table = _table(0, grade, 3 * abs(known[at - 1]) + abs(known[at - 2]))
+            state, size = _magnitude(mode, state, data, magnitudes, table, abs(value - last), ANY)
+            negative = value < last
+            if size:
+                context = _sign_context(0, known, at, known[at - 3], 0, size > 2)
+                state, negative = _sign(mode, state, data, signs, context, negative)
+            value = last - size if negative else last + size
+        if abs(value) * step > LARGEST_SUM:
+            return state, LARGEST_SUM
+        known[at] = min(max(value - last, -LARGEST_DIFFERENCE), LARGEST_DIFFERENCE)
+        activities[at + SUMS + MARGIN - 1] += abs(known[at])
+        activities[at + SUMS + MARGIN], last = abs(known[at]), value
+        if mode == DECODING:
+            own[cell] = value * step
+    return state, last
+
+
+@borrowing
 def _band(
     mode: int,
     state: State,
-    data: Bytes,
-    own: Integers,
-    known: Indices,
     band: int,
     grade: int,
-    previous: int,
     is_held: bool,
-    rung: tuple[int, int, int, int],
+    data: Bytes,
+    own: Integers,
+    known: Integers,
+    activities: Integers,
+    rung: Rung,
     magnitudes: Integers,
     signs: Integers,
-) -> tuple[State, int, int]:
-    """Code a band, whose sums follow `previous`. Return its last value, and how many are not 0.
+) -> tuple[State, int]:
+    """Code a band of differences, and return how many are not 0, or −1 if one is too large.
 
-    `rung` is the level's step and offset in the finest steps, and the base's in the level's.
+    A value's activity is five times the value before it, twice its parent in the band above, and
+    its uncle, the parent's nearer neighbour. Most values are 0, so the others add theirs ahead.
     """
     step, lift, ratio, offset = rung
-    most = ratio - offset - 1 if is_held else ANY
-    now, above = known[band], known[max(band - 1, 0)]
-    tables = 1 + min(band, BANDS - 1) * BAND_TABLES + grade * len(ACTIVITIES)
-    value = before = earlier = used = 0
-    for cell in range(len(own)):
-        previous = value if cell and not band else previous * (not band)
-        value = coarsen(own[cell], step, lift)
-        if is_held and (abs(value) > most or not band):
-            state, value = _place(mode, state, data, value, ratio, offset)
-            change = value - previous
+    most, cells, used = ratio - offset - 1 if is_held else ANY, SUMS << band - 1, 0
+    first, shared = cells + MARGIN * (band + 1), min(band, BANDS - 1)
+    above, below = first - MARGIN - max(cells // 2, SUMS), first + cells + MARGIN
+    for cell in range(cells):
+        at, value = first + cell, own[np.uint64(cells + cell)]
+        size = coarsen(abs(value), step, lift) if abs(value) + lift >= step else 0
+        negative, table = value < 0, _table(shared, grade, activities[np.uint64(at)])
+        if size > most:
+            state, size = _place(mode, state, data, size, ratio, offset)
         else:
-            change = value - previous
-            if band > 1:
-                parent, uncle = above[3 + (cell >> 1)], above[2 + (cell >> 1) + 2 * (cell & 1)]
-                activity = 5 * abs(before) + 2 * abs(parent) + abs(uncle)
-            elif band:
-                parent, uncle = above[3 + cell], above[4 + cell]
-                activity = 2 * abs(before) + abs(parent) + abs(uncle)
-            else:
-                parent, uncle, activity = now[cell], 0, 3 * abs(before) + abs(earlier)
-            table = tables + ACTIVITY_CLASSES[np.uint64(min(activity, ACTIVITIES[-1]))]
-            state, magnitude = _magnitude(mode, state, data, magnitudes, table, abs(change), most)
-            negative = change < 0
-            if magnitude:
-                side = cell & 1 if band > 1 else abs(parent) > abs(uncle) if band else magnitude > 2
-                around = 27 * np.sign(before) + 9 * np.sign(earlier) + 3 * np.sign(parent)
-                context = min(band, BANDS - 1) * BAND_SIGNS + 2 * (around + np.sign(uncle) + 40)
-                if mode == TALLYING:
-                    signs[2 * (context + side) + negative] += 1
-                else:
-                    state, negative = code_bit(mode, state, data, negative, signs[context + side])
-            change = -magnitude if negative else magnitude
-            value = previous + change
-        if abs(value) > (LARGEST_DIFFERENCE if band else LARGEST_SUM):
-            return state, 0, -1
-        earlier, before = before, min(max(change, -LARGEST_DIFFERENCE), LARGEST_DIFFERENCE)
-        now[3 + cell], used = before, used + (change != 0)
+            state, size = _magnitude(mode, state, data, magnitudes, table, size, most)
+            if not size:
+                if mode == DECODING:
+                    own[np.uint64(cells + cell)] = 0
+                continue
+            side = cell & 1
+            parent, uncle = known[above + cell // 2], known[above + cell // 2 - 1 + 2 * side]
+            if band == 1:  # its parents are the changes into and out of its own sum
+                parent, uncle = known[above + cell], known[above + cell + 1]
+                side = abs(parent) > abs(uncle)
+            context = _sign_context(shared, known, at, parent, uncle, side)
+            state, negative = _sign(mode, state, data, signs, context, negative)
+        if size > LARGEST_DIFFERENCE:
+            return state, -1
+        known[at], used = -size if negative else size, used + 1
+        activities[at + 1] += (2 if band == 1 else 5) * size
+        for child in range(-1, 3 if below + 2 * cells < len(known) else -1):
+            activities[below + 2 * cell + child] += size << (0 <= child <= 1)
         if mode == DECODING:
-            own[cell] = value * step
-    return state, value, used
+            own[cells + cell] = known[at] * step
+    return state, used
+
+
+@inlined
+def _table(band: int, grade: int, activity: int) -> int:
+    busy = ACTIVITY_CLASSES[np.uint64(min(activity, BUSIEST))]
+    return int(1 + band * BAND_TABLES + grade * len(ACTIVITIES) + busy)
+
+
+@inlined
+def _sign_context(band: int, known: Integers, at: int, parent: int, uncle: int, side: int) -> int:
+    before = 27 * np.sign(known[at - 1]) + 9 * np.sign(known[at - 2])
+    return int(band * BAND_SIGNS + 2 * (before + 3 * np.sign(parent) + np.sign(uncle) + 40) + side)
+
+
+@inlined
+def _sign(
+    mode: int, state: State, data: Bytes, signs: Integers, context: int, negative: bool
+) -> tuple[State, bool]:
+    if mode == TALLYING:
+        signs[2 * context + negative] += 1
+        return state, negative
+    return code_bit(mode, state, data, negative, signs[context])
 
 
 @inlined
@@ -225,13 +285,9 @@ def _place(
 ) -> tuple[State, int]:
     """Say which of the finer steps within the base's step holds a value."""
     coarse = coarsen(value, ratio, offset)
-    sign, low = (
-        -1 if coarse < 0 else 1,
-        abs(coarse) * ratio - offset if coarse else offset + 1 - ratio,
-    )
-    state, place = code_uniform(
-        mode, state, data, sign * value - low, ratio if coarse else 1 - 2 * low
-    )
+    low = abs(coarse) * ratio - offset if coarse else offset + 1 - ratio
+    sign, count = -1 if coarse < 0 else 1, ratio if coarse else 1 - 2 * low
+    state, place = code_uniform(mode, state, data, sign * value - low, count)
     return state, sign * (low + place)
 
 
@@ -250,9 +306,9 @@ def _magnitude(
     if mode == TALLYING:
         tables[table, symbol] += 1
         return state, magnitude
-    last = SYMBOLS[min(most, STARTS[ESCAPE])]
+    last = SYMBOLS[np.uint64(min(most, STARTS[ESCAPE]))]
     state, symbol = code_symbol(mode, state, data, symbol, tables, np.uint64(table), last)
-    if symbol < 4:
+    if symbol < EXACT:
         return state, symbol
     if symbol < ESCAPE:
         width = min(STARTS[symbol + 1], most + 1) - STARTS[symbol]

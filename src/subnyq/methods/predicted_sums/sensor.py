@@ -29,6 +29,16 @@ from subnyq.pipeline.stages import (
 if TYPE_CHECKING:
     from subnyq.methods.predicted_sums.coder import RangeCoder
 
+USUAL = (
+    (1 / 16, 4, 108),
+    (1 / 8, 4, 36),
+    (1 / 4, 2, 12),
+    (3 / 8, 2, 3),
+    (1 / 2, 2, 1),
+    (math.inf, 1, 1),
+)
+"""For a level whose name is under this share of the window: its samples a row, and its step."""
+
 TYPICAL_SIZE = 40 / 256
 """The differences' summed size in an ECG, over its spread and the samples in a window."""
 
@@ -38,8 +48,8 @@ class PredictedSumsSettings(SensorSettings):
     levels: tuple[PositiveInt, ...] = Field(
         default=(16, 32, 64, 96, 128), min_length=1, max_length=16
     )
-    rows: tuple[int, ...] = (64, 128, 128, 128, 256)
-    steps: tuple[PositiveInt, ...] = (36, 12, 3, 1, 1)
+    rows: tuple[int, ...] | None = None
+    steps: tuple[PositiveInt, ...] | None = None
     fineness: float = Field(default=12, ge=1, le=64)
 
     def check(self, recipe: Recipe) -> None:
@@ -49,16 +59,25 @@ class PredictedSumsSettings(SensorSettings):
                 f"predicted-sums takes one channel, and a window of {4 * SUMS} or more that is a "
                 "power of two"
             )
-        if not len(self.levels) == len(self.rows) == len(self.steps):
-            raise ValueError("sensor.levels, sensor.rows and sensor.steps need one entry a level")
-        if any(rows.bit_count() != 1 or not 2 * SUMS <= rows <= window for rows in self.rows):
+        rows, steps, _ = self.ladder(window)
+        if not len(self.levels) == len(rows) == len(steps):
+            raise ValueError(
+                "sensor.rows and sensor.steps need one entry for each of sensor.levels"
+            )
+        if any(own.bit_count() != 1 or not 2 * SUMS <= own <= window for own in rows):
             raise ValueError(f"sensor.rows must be powers of two from {2 * SUMS} to signal.window")
-        rising = all(low < high for low, high in pairwise(self.levels))
-        if not rising or list(self.rows) != sorted(self.rows):
+        if any(low >= high for low, high in pairwise(self.levels)) or rows != sorted(rows):
             raise ValueError("sensor.levels must rise, and sensor.rows must not fall")
-        nested = all(coarse % fine == 0 for coarse, fine in pairwise(self.steps))
-        if not nested or self.steps[-1] != 1 or self.steps[0] > 128:
-            raise ValueError("sensor.steps must each divide the one before, from at most 128 to 1")
+        given = self.steps or steps
+        if any(coarse % fine for coarse, fine in pairwise(given)) or given[0] > 128:
+            raise ValueError("sensor.steps must be at most 128, and each divide the one before")
+
+    def ladder(self, window: int) -> tuple[list[int], list[int], float]:
+        """Return each level's rows, its step in those of the last, and the last one's fineness."""
+        usual = [next(own for own in USUAL if level < own[0] * window) for level in self.levels]
+        rows = self.rows or [max(window // share, 2 * SUMS) for _, share, _ in usual]
+        steps = self.steps or [step for _, _, step in usual]
+        return list(rows), [step // steps[-1] for step in steps], self.fineness / steps[-1]
 
     def build(self, signal: Signal, weights: Weights) -> "PredictedSumsSensor":
         return PredictedSumsSensor(self, signal)
@@ -76,18 +95,19 @@ class PredictedSumsSensor(CoarseEstimator):
     """Values count the finest steps. A coarser level knows only which of its own holds each."""
 
     def __init__(self, settings: PredictedSumsSettings, signal: Signal) -> None:
-        window, width = signal.window, settings.rows[-1]
+        rows, steps, fineness = settings.ladder(signal.window)
+        window, width = signal.window, rows[-1]
         self._analysis = transform.analysis_matrix(window)
         bands = np.array([max(row, SUMS).bit_length() - 1 for row in range(width)])
         offsets = (window.bit_length() - 1 - bands).astype(np.int32)
         matrix = self._analysis[:width].astype(np.float32)
-        super().__init__(signal, settings.rows, matrix, settings.fineness, settings.levels, offsets)
+        super().__init__(signal, rows, matrix, fineness, settings.levels, offsets)
         # The middle of a finer level's steps makes the coarser level's zero.
-        lifts = [(coarse // fine - 1) // 2 * fine for coarse, fine in pairwise(settings.steps)]
-        rungs = zip(settings.rows, settings.steps, np.cumsum([0, *lifts[::-1]])[::-1], strict=True)
+        lifts = [(coarse // fine - 1) // 2 * fine for coarse, fine in pairwise(steps)]
+        rungs = zip(rows, steps, np.cumsum([0, *lifts[::-1]])[::-1], strict=True)
         self.ladder: Indices = np.array([*rungs, (0, 1, 0)], np.int64)
         """Each level's rows, step and rounding offset. The last entry serves MISSING."""
-        unit = window**2 * 256 * TYPICAL_SIZE * settings.fineness**2
+        unit = window**2 * 256 * TYPICAL_SIZE * fineness**2
         self.bias = round(2**transform.LOG_BITS * (2 * math.log2(unit) - 18))
         """What `quantise` takes from its logarithms."""
 

@@ -110,7 +110,7 @@ def quantise(rows: Integers, samples: Integers, bias: int) -> Integers:
                 peak = max(peak, abs(difference))
             while peak > LARGEST_DIFFERENCE * np.int64(STEPS[least + bits]):
                 least += 1
-            size += band * np.int64(STEPS[20 - bits])  # 256 over the root of the cell's length
+            size += int(band * STEPS[20 - bits])  # 256 over the root of the cell's length
             coarse = size if cells <= 2 * SUMS else coarse
             cells, bits = 2 * cells, bits - 1
         logs = _log(length * squares - total * total) + 2 * _log(min(size, SIZE_CAP * coarse))
@@ -128,7 +128,7 @@ def _round(rows: Integers, step: int, sixteenths: int, most: int) -> None:
     lift = np.int64(step) * sixteenths >> 4
     for row in range(len(rows)):
         # Doubles hold these exactly, and their division is vectorised.
-        magnitude = min(np.int32((abs(rows[row]) + lift) / np.float64(step)), most)
+        magnitude = np.int32(min((abs(rows[row]) + lift) / np.float64(step), most))
         rows[row] = magnitude if rows[row] >= 0 else -magnitude
 
 

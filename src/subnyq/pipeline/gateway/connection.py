@@ -74,7 +74,7 @@ class Connection:
             state.reader.faults.foreign += 1
             self.refuse("foreign", str(error))
             return []
-        if isinstance(item, Frame) and item.kind == LIVE and item.session in sessions.unnamed:
+        if isinstance(item, Frame) and item.kind == LIVE and sessions.is_nameless(item.session):
             self._nameless[item.session] = None
         return passed
 

@@ -161,7 +161,8 @@ class Gateway:
         if self.state.finished:
             return self.nothing
         self._take(self._connection.read(b"", last=True))
-        self._take_sorted(self._connection.flush())
+        for item in self._connection.flush():
+            self._use(item)
         if not link.ends and not self.faults.truncated:
             self.faults.truncated = 1
         link.ends, link.holes = link.ends or 1, []
@@ -186,34 +187,34 @@ class Gateway:
 
     def _take(self, items: Iterable[Item]) -> None:
         for item in items:
-            self._take_sorted(self._connection.sort(item))
-
-    def _take_sorted(self, items: Iterable[Session | Item]) -> None:
-        connection, link = self._connection, self._link
-        for item in items:
-            try:
-                if isinstance(item, Frame):
-                    self._file(connection.place(item))
-                elif isinstance(item, Header):
-                    connection.name(item)
-                else:
-                    self._restart(item)
-            except SubnyqError as error:
-                connection.refuse("level" if isinstance(item, Frame) else "header", str(error))
-        if link.channels != self._channels:
+            for each in self._connection.sort(item):
+                self._use(each)
+        if self._link.channels != self._channels:
             try:
                 self._steer()
             except SubnyqError as error:
-                link.channels = self._channels = self._model.channels_for(self.state.level)
-                connection.refuse("level", str(error))
+                self._link.channels = self._channels = self._model.channels_for(self.state.level)
+                self._connection.refuse("level", str(error))
+
+    def _use(self, item: Session | Item) -> None:
+        if isinstance(item, Frame):
+            self._file(self._connection.place(item))
+        elif isinstance(item, Header):
+            self._connection.name(item)
+        else:
+            self._restart(item)
 
     def _file(self, frame: Frame | None) -> None:
         if frame is None:
             return
         link = self._link
         if frame.kind != FINER and frame.first - link.clock > self._long_gap:
-            self._leap(frame.first - self._model.recipe.link.keep)
-        self._reassembly.file(frame)
+            self._leap(frame.first - max(0, self._model.recipe.link.keep - frame.windows))
+        try:
+            self._reassembly.file(frame)
+        except SubnyqError as error:
+            self._connection.refuse("level", str(error))
+            self._reassembly.file(frame)
         if link.whole - self.state.labelling.fed >= BATCH:
             self._label()
 

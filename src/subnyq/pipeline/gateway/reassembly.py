@@ -22,7 +22,7 @@ class Reassembly:
         self._state, self._store, self._pinned = state, store, pinned
         self._sensor, self._window_s = model.sensor, model.recipe.signal.window_s
         self._keep, self._report = model.recipe.link.keep, model.recipe.link.report_every
-        self._faults = state.reader.faults
+        self._faults, self._decode = state.reader.faults, model.sensor.coder.decode
 
     def file(self, frame: Frame) -> None:
         """Take a frame on the recording's axis. Raise SubnyqError if its level can't be used."""
@@ -54,29 +54,26 @@ class Reassembly:
 
     def _live(self, frame: Frame) -> None:
         state, first, stop = self._state, frame.first, frame.first + frame.windows
-        holes = [hole for hole in state.holes if hole.first < stop and first < hole.stop]
         is_fresh = stop > state.clock and not state.ends
-        if not (holes or is_fresh):
-            if first < state.clock - self._keep or stop > state.clock:
-                self._faults.late += 1
-            else:
-                self._faults.repeated += 1
+        wanted = []
+        for hole in state.holes:
+            if hole.first < stop and first < hole.stop:
+                wanted.append((max(hole.first, first), min(hole.stop, stop)))
+        if not (wanted or is_fresh):
+            is_late = first < state.clock - self._keep or stop > state.clock
+            self._faults.late += is_late
+            self._faults.repeated += not is_late
             return
-        level = self._usable_level(frame)
-        values = np.zeros((frame.windows, self._sensor.width), np.int32)
-        exponents = np.zeros(frame.windows, np.int32)
-        if not self._sensor.coder.decode(frame.payload, values, exponents, WHOLE, frame.level):
+        level = frame.level if self._pinned is None else self._usable_level(frame, self._pinned)
+        decoded = self._blank(frame.windows)
+        if not self._decode(frame.payload, *decoded, WHOLE, frame.level):
             self._faults.damaged += 1
             return
-        spans = [(max(hole.first, first), min(hole.stop, stop)) for hole in holes]
-        if is_fresh:
-            spans.append((max(first, state.clock), stop))
-        for start, end in spans:
-            own = slice(start - first, end - first)
-            self._put(start, values[own], exponents[own], level, is_live=True)
+        for start, end in [*wanted, (max(first, state.clock), stop)] if is_fresh else wanted:
+            _put(*decoded, start - first, end - first, level, True, *self._stored(start, end))
             state.sensed[frame.level] += end - start
-        if holes:
-            self._fill(first, stop, sum(end - start for start, end in spans[: len(holes)]))
+        if wanted:
+            self._fill(first, stop, sum(end - start for start, end in wanted))
         if is_fresh:
             self._advance(first, stop)
             state.level = frame.level
@@ -87,12 +84,10 @@ class Reassembly:
             for each in early:
                 self._refine(each)
 
-    def _usable_level(self, frame: Frame) -> int:
+    def _usable_level(self, frame: Frame, pinned: int) -> int:
         """Only a refinable sensor's windows can be lowered to the level asked for."""
-        pinned, levels = self._pinned, self._sensor.levels
-        if pinned is None or pinned == frame.level:
-            return frame.level
-        if pinned > frame.level or not self._sensor.refinable:
+        levels = self._sensor.levels
+        if pinned > frame.level or (pinned < frame.level and not self._sensor.refinable):
             raise SubnyqError(
                 f"the stream doesn't hold level {levels[pinned].name}: it has level "
                 f"{levels[frame.level].name} at {frame.first * self._window_s:g} s; "
@@ -134,22 +129,20 @@ class Reassembly:
         if first < state.clock - self._keep:
             self._faults.late += 1
             return
-        held = self._store.measurements(first, stop, "held") if stop <= state.clock else None
-        if held is None or not _holds(held.levels, held.exponents, frame.base):
+        decoded = self._blank(frame.windows)
+        if stop > state.clock or not _get(*decoded, frame.base, *self._stored(first, stop)):
             state.early = [*state.early[1 - MOST_EARLY :], frame]
-            return
-        values, exponents = held.values.copy(), held.exponents.copy()
-        if self._sensor.coder.decode(frame.payload, values, exponents, frame.base, frame.level):
-            self._put(first, values, exponents, frame.level, is_live=False)
+        elif self._decode(frame.payload, *decoded, frame.base, frame.level):
+            _put(*decoded, 0, frame.windows, frame.level, False, *self._stored(first, stop))
         else:
             self._faults.damaged += 1
 
-    def _put(
-        self, first: int, values: Integers, exponents: Integers, level: int, *, is_live: bool
-    ) -> None:
-        row, columns = self._store.rows(first, first + len(values)).start, self._store.columns
-        stored = columns["values"], columns["exponents"], columns["live"], columns["held"]
-        _put(values, exponents, level, is_live, row, *stored)
+    def _blank(self, windows: int) -> tuple[Integers, Integers]:
+        return np.zeros((windows, self._sensor.width), np.int32), np.zeros(windows, np.int32)
+
+    def _stored(self, first: int, stop: int) -> tuple[int, Integers, Integers, Integers, Integers]:
+        row, columns = self._store.rows(first, stop).start, self._store.columns
+        return row, columns["values"], columns["exponents"], columns["live"], columns["held"]
 
     def _end(self, frame: Frame) -> None:
         state, segment = self._state, self._state.segments[-1]
@@ -171,14 +164,33 @@ class Reassembly:
 
 
 @compiled
-def _holds(held: Integers, exponents: Integers, base: int) -> bool:
-    return bool(((held >= base) | (exponents == DEAD)).all())
+def _get(
+    new_values: Integers,
+    new_exponents: Integers,
+    base: int,
+    first: int,
+    values: Integers,
+    exponents: Integers,
+    live: Integers,
+    held: Integers,
+) -> bool:
+    """Copy windows out of the store, and say whether it holds them all at `base` or finer."""
+    for index in range(len(new_values)):
+        window = first + index
+        if held[window] < base and exponents[window] != DEAD:
+            return False
+        new_exponents[index], source, target = exponents[window], values[window], new_values[index]
+        for row in range(len(source)):
+            target[row] = source[row]
+    return True
 
 
 @compiled
 def _put(
     new_values: Integers,
     new_exponents: Integers,
+    start: int,
+    stop: int,
     level: int,
     is_live: bool,
     first: int,
@@ -187,13 +199,14 @@ def _put(
     live: Integers,
     held: Integers,
 ) -> None:
-    for index in range(len(new_values)):
-        window = first + index
+    """Copy windows into the store."""
+    for index in range(start, stop):
+        window = first + index - start
         if is_live:
             exponents[window] = new_exponents[index]
         if exponents[window] != DEAD and level > held[window]:
-            for row in range(values.shape[1]):
-                values[window, row] = new_values[index, row]
+            source, target = new_values[index], values[window]
+            for row in range(len(source)):
+                target[row] = source[row]
             held[window] = level
-            if is_live:
-                live[window] = level
+            live[window] = level if is_live else live[window]
