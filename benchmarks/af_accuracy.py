@@ -13,6 +13,7 @@ from subnyq.evaluation import load_cases, match_beats, score
 
 RATE_HZ = 256
 NOISE_DB = 6
+CALM = "100 103 105 111 113 117 121 123 212 213 214 231 232 233"
 
 
 def share(value):
@@ -21,7 +22,7 @@ def share(value):
 
 def records(model):
     print_row("CinC 2017", "AF F1", "Se", "Sp", "Clean records unreadable", header=True)
-    for level in (16, 32, 64, 128, None):
+    for level in (16, 32, 64, 96, 128, None):
         scores = subnyq.evaluate(model, "cinc2017", level=level, reconstruct="none")["records"]
         clean = [scores["confusion"][label] for label in ("AF", "non-AF")]
         lost = sum(row["unreadable"] for row in clean) / sum(sum(row.values()) for row in clean)
@@ -32,7 +33,7 @@ def records(model):
 def seconds(model):
     titles = "Se", "Sp", "F1", "Unreadable", "Over 30 s found", "Median PRD", "Bytes a second"
     print_row("MIT-BIH", *titles, header=True)
-    for level in (16, 32, 64, 128, None):
+    for level in (16, 32, 64, 96, 128, None):
         # At a fixed level PRD is over all AF windows; in closed loop, over the flagged ones.
         reconstruct = "all" if level else "flagged"
         scores = subnyq.evaluate(model, "mitdb", level=level, reconstruct=reconstruct)
@@ -45,6 +46,13 @@ def seconds(model):
             f"{scores['cost']['bytes_per_s']:.1f}",
         )
     print(f"\nClosed loop, EC57: {episodes}\nBurden error: {share(scores['burden_error'])}")
+
+
+def at_rest(model):
+    """The loop's bytes on the records in which the first release called no AF."""
+    cases = [case for case in load_cases("mitdb", "test") if case.open().name[:3] in CALM.split()]
+    rate = score(model, cases)["cost"]["bytes_per_s"]
+    print(f"{len(cases)} records at rest: {rate:.1f} bytes a second")
 
 
 def lead(model, case):
@@ -81,7 +89,7 @@ def noise_stress(model, side="test"):
 def beats(model):
     print_row("Beats found in", "Lost", "Added", header=True)
     cases = load_cases("mitdb", "test")
-    for level in (None, 128, 64, 32, 16):
+    for level in (None, 128, 96, 64, 32, 16):
         counts = np.zeros(3)
         for case in cases:
             samples, recording = lead(model, case), case.open()
@@ -97,7 +105,7 @@ def beats(model):
         print_row(name, *(f"{100 * count / counts[2]:.2f}%" for count in counts[:2]))
 
 
-TABLES = {table.__name__: table for table in (records, seconds, noise_stress, beats)}
+TABLES = {table.__name__: table for table in (records, seconds, at_rest, noise_stress, beats)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,8 +1,10 @@
-"""ecg-af's stream beside FLAC and a wavelet codec, at equal median PRD, on MIT-BIH.
+"""ecg-af's stream beside FLAC and a wavelet codec, at equal median PRD.
 
 Each codec's settings are chosen on the training subjects. On the test subjects only its step
-moves, until its PRD equals ours.
+moves, until it has the PRD in question.
 """
+
+import argparse
 
 import numpy as np
 from scipy.optimize import brentq
@@ -16,13 +18,14 @@ from subnyq.evaluation import load_cases, prd
 
 MODEL = subnyq.load("ecg-af")
 EXCERPT_S = {"train": 60, "test": 300}
-LEVELS = 128, 64, 32, 16
+LEVELS = 128, 96, 64, 32, 16
+PRDS = 2.17, 5.47, 12.9
 STEPS = 0.005, 20  # the range searched, as shares of a signal's typical spread
 ADC_STEP_MV = 0.005  # MIT-BIH's
 
 
-def excerpts(side):
-    cases = load_cases("mitdb", side)
+def excerpts(data, side):
+    cases = load_cases(data, side)
     return [lead(MODEL, case)[: EXCERPT_S[side] * RATE_HZ] for case in cases]
 
 
@@ -74,21 +77,26 @@ def ours(signals, level):
 
 
 def main():
-    train, test = excerpts("train"), excerpts("test")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", default="mitdb", help="a named data set or a manifest")
+    data = parser.parse_args().data
+    train, test = excerpts(data, "train"), excerpts(data, "test")
     duration_s = len(test) * EXCERPT_S["test"]
 
     def measure(name, call, *arguments):
         (size, restored), seconds = timed(call, *arguments)
-        error = median_prd(test, restored)
-        costs = f"{size / duration_s:.1f}", f"{3.6e6 * seconds / duration_s:.0f}"
-        print_row(name, f"{error:.2f}", *costs)
-        return error
+        error, rate = median_prd(test, restored), size / duration_s
+        print_row(name, f"{error:.2f}", f"{rate:.1f}", f"{3.6e6 * seconds / duration_s:.0f}")
+        return error, rate
 
     print_row("Codec", "Median PRD", "Bytes a second", "CPU ms an hour, both ways", header=True)
     measure("FLAC at the converter's step", round_trip, Flac(1), test, [ADC_STEP_MV] * len(test))
     ours(test[:1], LEVELS[0])  # loads the networks and the compiled loops
-    for level in LEVELS:
-        target = measure(f"ecg-af, level {level}", ours, test, level)
+    curve = np.log([measure(f"ecg-af, level {level}", ours, test, level) for level in LEVELS]).T
+    for target in PRDS:
+        # Between levels, on logarithmic axes. Past the last, there is no figure.
+        rate = np.exp(np.interp(np.log(target), *curve, left=np.nan, right=np.nan))
+        print_row("ecg-af, between levels", target, f"{rate:.1f}", "")
         for codecs in (FLACS, WAVELETS):
             codec = best(codecs, train, target)
             if (steps := matching_steps(codec, test, target)) is None:

@@ -72,7 +72,7 @@ def test_two_inputs_with_one_stem_get_two_folders_and_a_bad_one_stops_nothing(
         ("run ecg-af absent.snq -o out", "absent.snq: No such file"),
         ("run absent.model a.hea -o out", "shipped models: ecg-af"),
         ("run tscar a.hea -o out", "subnyq train tscar DATA"),
-        ("run ecg-af a.hea -o out --level 7", "choose from 16, 32, 64, 128"),
+        ("run ecg-af a.hea -o out --level 7", "choose from 16, 32, 64, 96, 128"),
         ("run ecg-af a.hea -o out --set confidense=1", "did you mean confidence"),
         ("run ecg-af a.hea -o out --set confidence", "KEY=VALUE"),
         ("run ecg-af a.hea", "Missing option"),

@@ -65,12 +65,13 @@ class Reassembly:
             self._faults.repeated += not is_late
             return
         level = frame.level if self._pinned is None else self._usable_level(frame, self._pinned)
-        decoded = self._blank(frame.windows)
-        if not self._decode(frame.payload, *decoded, WHOLE, frame.level):
+        values, exponents = self._blank(frame.windows)
+        if not self._decode(frame.payload, values, exponents, WHOLE, frame.level):
             self._faults.damaged += 1
             return
         for start, end in [*wanted, (max(first, state.clock), stop)] if is_fresh else wanted:
-            _put(*decoded, start - first, end - first, level, True, *self._stored(start, end))
+            own = slice(start - first, end - first)
+            _put(values[own], exponents[own], level, True, *self._stored(start, end))
             state.sensed[frame.level] += end - start
         if wanted:
             self._fill(first, stop, sum(end - start for start, end in wanted))
@@ -129,11 +130,13 @@ class Reassembly:
         if first < state.clock - self._keep:
             self._faults.late += 1
             return
-        decoded = self._blank(frame.windows)
-        if stop > state.clock or not _get(*decoded, frame.base, *self._stored(first, stop)):
+        values, exponents = self._blank(frame.windows)
+        if stop > state.clock or not _get(
+            values, exponents, frame.base, *self._stored(first, stop)
+        ):
             state.early = [*state.early[1 - MOST_EARLY :], frame]
-        elif self._decode(frame.payload, *decoded, frame.base, frame.level):
-            _put(*decoded, 0, frame.windows, frame.level, False, *self._stored(first, stop))
+        elif self._decode(frame.payload, values, exponents, frame.base, frame.level):
+            _put(values, exponents, frame.level, False, *self._stored(first, stop))
         else:
             self._faults.damaged += 1
 
@@ -189,8 +192,6 @@ def _get(
 def _put(
     new_values: Integers,
     new_exponents: Integers,
-    start: int,
-    stop: int,
     level: int,
     is_live: bool,
     first: int,
@@ -200,8 +201,8 @@ def _put(
     held: Integers,
 ) -> None:
     """Copy windows into the store."""
-    for index in range(start, stop):
-        window = first + index - start
+    for index in range(len(new_values)):
+        window = first + index
         if is_live:
             exponents[window] = new_exponents[index]
         if exponents[window] != DEAD and level > held[window]:
