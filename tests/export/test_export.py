@@ -250,3 +250,8 @@ def test_onnx_runs_on_its_runtime_alone(tmp_path, name):
     assert all(text in output for text in (*networks, *model.classes))
     facts = json.loads((tmp_path / "model.json").read_text())
     assert [each["name"] for each in facts["levels"]] == model.describe()["levels"]
+
+
+def test_more_kept_windows_than_any_board_holds_are_refused_at_once(ecg_af, tmp_path):
+    with pytest.raises(subnyq.SubnyqError, match="bytes of RAM"):
+        subnyq.export.to_c(ecg_af.changed({"link.keep": 65_535}), tmp_path)

@@ -59,7 +59,7 @@ def test_a_frame_comes_back_from_any_pieces(
 @pytest.mark.parametrize("start", [datetime(1969, 7, 20, 20, 17, 40, 1), datetime.max])
 def test_the_longest_header_comes_back_without_a_key(start, zone):
     start = start.replace(tzinfo=zone)
-    header = Header("m" * 64, 2**32 - 1, 2**16 - 1, 2**64 - 1, "é" * 32, 2**32 - 1, start)
+    header = Header("m" * 64, 2**32 - 1, 2**64 - 1, "é" * 32, 2**32 - 1, 2**32 - 1, start)
     assert len(header.pack()) <= LONGEST_HEADER
     (found,), _ = read_in_pieces(b"?" + header.pack(), 20, key=1)
     assert (found, found.start.utcoffset()) == (header, start.utcoffset())

@@ -62,6 +62,9 @@ def test_a_format_1_stream_may_be_damaged_but_not_mixed(ecg_af, tmp_path):
     result = ecg_af.run(path)
     assert (result.summary["frames"]["damaged"], result.summary["frames"]["truncated"]) == (1, 1)
     assert 0 < result.summary["seconds_by_label"]["unreadable"] <= 16
+    path.write_bytes(data + b"".join(ecg_af.node().push(ecg(20))))
+    with pytest.raises(subnyq.SubnyqError, match=f"then 2 from byte {len(data)}"):
+        ecg_af.run(path)
     path.write_bytes(data + rewritten_first_frame(data))
     with pytest.raises(subnyq.SubnyqError, match="a second recording"):
         ecg_af.run(path)

@@ -22,6 +22,9 @@ STAGES = ("sensor", "classifier", "controller")
 SHARED = "internal.h kernels.h weights.h network.c decision.c self_test.c vectors.h"
 EXAMPLES = ("main.c", "qemu_start.c", "CMakeLists.txt")
 
+MOST_KEPT_BYTES = 2 << 20
+"""Half the RAM of the emulated board."""
+
 CONSTANTS = {
     "arithmetic": arithmetic,
     "frames": frames,
@@ -61,7 +64,7 @@ class Library:
 
     def write(self, folder: Path) -> None:
         model, network = self.model, self.model.network
-        context = {
+        context: dict[str, Any] = {
             **CONSTANTS,
             "name": self.name,
             "NAME": self.name.upper(),
@@ -78,6 +81,13 @@ class Library:
             "schedule": Schedule(network),
             **{key: value for form in self._forms.values() for key, value in form.context.items()},
         }
+        link = model.recipe.link
+        kept_bytes = context.get("window_bytes", 0) * (link.keep + link.report_every)
+        if kept_bytes > MOST_KEPT_BYTES:
+            raise SubnyqError(
+                f"link.keep = {link.keep} needs {kept_bytes:,} bytes of RAM, and the limit is "
+                f"{MOST_KEPT_BYTES:,}; lower it"
+            )
         folders = {stage: form.templates for stage, form in self._forms.items() if form.templates}
         templates = with_templates(folders)
         for file, template in self.files.items():

@@ -10,7 +10,7 @@ from subnyq.arrays import Floats, Indices, Integers
 from subnyq.integer.arithmetic import CERTAIN
 from subnyq.integer.samples import UNIT_GAIN, from_adc
 from subnyq.io import simulate_ecg
-from subnyq.link.frames import HEADER, REQUEST, WHOLE, Frame, session_of, write_frame
+from subnyq.link.frames import HEADER, REQUEST, WHOLE, Frame, Header, write_frame
 from subnyq.pipeline.feed import Feed
 from subnyq.pipeline.measurements import INVALID, Measurements
 from subnyq.pipeline.model import Pipeline
@@ -19,7 +19,7 @@ from subnyq.pipeline.node import Node
 GAIN = UNIT_GAIN * 3 // 8
 TRIAL_WINDOWS = 12
 BOOT, SERIAL, START_S = 70_000, 123_456_789, 1_800_000_000
-SESSION = session_of(SERIAL, BOOT)
+SESSION = Header("", 0, 0, serial=SERIAL, boot=BOOT).session
 
 
 class NodeAction(IntEnum):

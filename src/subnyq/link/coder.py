@@ -30,6 +30,9 @@ class Coder(ABC):
     longest: int
     """The most bytes that one window can take."""
 
+    needs_base = True
+    """Whether refinement decodes only if the base of all its windows is there."""
+
     @abstractmethod
     def definition(self) -> int:
         """Return a checksum of all that decides the bytes."""
@@ -64,6 +67,8 @@ def is_full(size: int, before: int, room: int) -> bool:
 
 
 class RowCoder(Coder):
+    needs_base = False
+
     def __init__(self, levels: Sequence[tuple[int, Integers, Flags]], dead: int) -> None:
         """Take each level's number of rows, their groups, and which follow the one before."""
         self._levels, self._dead = levels, dead

@@ -16,6 +16,8 @@ from subnyq.link.frames import (
     END,
     FINER,
     LIVE,
+    MAGIC,
+    VERSION,
     WHOLE,
     Frame,
     Header,
@@ -55,7 +57,7 @@ def read_header(path: Path) -> tuple[Header, int, int]:
     if size < OPENING.size or data[len(body) : size] != CHECKSUM.pack(zlib.crc32(body)):
         raise SubnyqError("the stream's header is damaged; copy it again")
     model, _, lead = body[OPENING.size :].decode(errors="ignore").partition("\0")
-    return Header(model, key, 0, channels, lead), size, largest
+    return Header(model, key, channels, lead), size, largest
 
 
 def read_stream(path: Path, coder: RowCoder | None) -> Stream:
@@ -63,7 +65,12 @@ def read_stream(path: Path, coder: RowCoder | None) -> Stream:
     header, size, largest = read_header(path)
     faults, items = LinkFaults(), list[Item]([header])
     parts: dict[tuple[int, int], tuple[Integers, int, int]] = {}
-    for old in _find_frames(path.read_bytes()[size:], header.key, largest, faults):
+    data = path.read_bytes()
+    if (newer := data.find(MAGIC + bytes([VERSION]))) > 0:
+        raise SubnyqError(
+            f"holds stream format 1, then {VERSION} from byte {newer}; split it there"
+        )
+    for old in _find_frames(data[size:], header.key, largest, faults):
         if old.kind == END and len(old.payload) == TOTALS.size:
             payload = write_numbers(*TOTALS.unpack(old.payload))
             items.append(Frame(END, first=old.first, payload=payload))

@@ -1,10 +1,11 @@
-"""What node and gateway exchange: headers, frames and requests. `docs/formats.md` lays them out."""
+"""What node and gateway exchange: headers, frames and requests. `docs/streams.md` lays them out."""
 
 import struct
 import zlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from subnyq.errors import SubnyqError
@@ -14,7 +15,7 @@ VERSION = 2
 MAGIC = b"\x89SNQ"
 """Starts a header, in every format."""
 
-OPENING = struct.Struct("<4sBBIH")
+OPENING = struct.Struct("<4sBBI")
 CHECKSUM = struct.Struct("<I")
 LONGEST_NAME = 64
 LONGEST_HEADER = 176
@@ -87,11 +88,16 @@ class Header:
 
     model: str
     key: int  # of the sensing
-    session: int
     channels: int  # a bit for each of the model's channels that the node has
     lead: str = ""
     serial: int = 0  # the node's, or 0 if it doesn't say
+    boot: int = 0
     start: datetime | None = None
+
+    @cached_property
+    def session(self) -> int:
+        """What its frames carry. Nodes that count their boots alike still differ."""
+        return (self.boot + (self.serial * SERIAL_MIX >> 16)) % SESSIONS
 
     def pack(self) -> bytes:
         start_us = zone = 0
@@ -100,24 +106,25 @@ class Header:
             offset = self.start.utcoffset()
             zone = 0 if offset is None else offset // MINUTE + DAY_MINUTES
         names = b"\0".join(name.encode()[:LONGEST_NAME] for name in (self.model, self.lead))
-        rest = write_numbers(self.channels, self.serial, start_us, zone) + names
+        rest = write_numbers(self.channels, self.serial, self.boot, start_us, zone) + names
         size = OPENING.size + len(rest) + CHECKSUM.size
-        return _sealed(OPENING.pack(MAGIC, VERSION, size, self.key, self.session) + rest, 0)
+        return _sealed(OPENING.pack(MAGIC, VERSION, size, self.key) + rest, 0)
 
     @classmethod
     def unpack(cls, data: bytes) -> "Header":
         """Read a header whose checksum is sound."""
-        _, version, _, key, session = OPENING.unpack_from(data)
+        _, version, _, key = OPENING.unpack_from(data)
         check_version(version)
         try:
-            (channels, serial, start_us, zone), names = read_numbers(data[OPENING.size : -4], 4)
+            numbers, names = read_numbers(data[OPENING.size : -CHECKSUM.size], 5)
+            channels, serial, boot, start_us, zone = numbers
             start = datetime.min + start_us * MICROSECOND if start_us else None
             if start and zone:
                 start = start.replace(tzinfo=timezone((zone - DAY_MINUTES) * MINUTE))
         except (ValueError, OverflowError) as error:
             raise SubnyqError("the stream's header is malformed; check the node") from error
         model, _, lead = names.decode(errors="ignore").partition("\0")
-        return cls(model, key, session, channels, lead, serial, start)
+        return cls(model, key, channels, lead, serial, boot, start)
 
 
 def check_version(version: int) -> None:
@@ -132,16 +139,12 @@ def check_version(version: int) -> None:
         )
 
 
-def session_of(serial: int, boot: int) -> int:
-    """Number a node's session. Nodes that count their boots alike still differ."""
-    return (boot + (serial * SERIAL_MIX >> 16)) % SESSIONS
-
-
 def write_frame(frame: Frame, key: int) -> bytes:
     """Seal a frame. The checksum starts from the sensing's `key`."""
     kind, session, level, first, windows, base, payload = frame
-    tag = kind << 6 | level, session & 255, session >> 8
-    head = [*tag, *_digits(first), windows, base & 255][: None if kind & 1 else -1]
+    head = [kind << 6 | level, session & 255, session >> 8, *_digits(first), windows]
+    if kind in (FINER, REQUEST):
+        head.append(base & 255)
     return _sealed(bytes(_digits(len(head) + len(payload) + CHECKSUM.size) + head) + payload, key)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from subnyq.arrays import Bytes, Indices
 from subnyq.errors import SubnyqError
 from subnyq.jit import compiled, inlined
-from subnyq.link.frames import MAGIC, OPENING, Frame, Header, LinkFaults
+from subnyq.link.frames import FINER, MAGIC, OPENING, REQUEST, WHOLE, Frame, Header, LinkFaults
 
 Item = Header | Frame
 
@@ -19,7 +19,13 @@ RESIDUE = 0xDEBB20E3
 SHORTEST = 10
 SHORTEST_HEADER = OPENING.size + 4
 MAGIC_BYTES = np.frombuffer(MAGIC, np.uint8)
-BAD, CUT, IS_HEADER = 0, -1, -1
+BAD, CUT = 0, -1
+"""In place of where a frame ends: it is none, or it may be one when more bytes have come."""
+
+START, END, KIND, SESSION, LEVEL, FIRST, WINDOWS, BASE, PAYLOAD = range(9)
+"""What a scan gives for each frame."""
+
+IS_HEADER = -1  # as a kind
 
 
 @dataclass
@@ -80,7 +86,7 @@ def _scan(data: Bytes, seen: int, key: int, largest: int) -> tuple[Indices, int]
             start += 1
             continue
         row = found[count]
-        row[0], row[1], row[2] = start, end, IS_HEADER
+        row[START], row[END], row[KIND] = start, end, IS_HEADER
         if header > BAD or _read_head(data, start, end, row):
             count, start, rest = count + 1, end, len(data)
         else:
@@ -136,7 +142,9 @@ def _read_head(data: Bytes, start: int, end: int, row: Indices) -> bool:
     tag = _number(data, start, end)[1]
     kind = data[tag] >> 6
     first, count = _number(data, tag + 3, end - 4)
-    row[2], row[3], row[4] = kind, data[tag + 1] + 256 * data[tag + 2], data[tag] & 63
-    row[5], row[6], row[8] = first, data[count], count + 1 + (kind & 1)
-    row[7] = np.int8(data[count + 1]) if kind & 1 else -1
-    return bool(0 <= first < 1 << 32 and row[8] <= end - 4)
+    has_base = kind in (FINER, REQUEST)
+    row[KIND], row[LEVEL] = kind, data[tag] & 63
+    row[SESSION] = data[tag + 1] + 256 * data[tag + 2]
+    row[FIRST], row[WINDOWS], row[PAYLOAD] = first, data[count], count + 1 + has_base
+    row[BASE] = np.int8(data[count + 1]) if has_base else WHOLE
+    return bool(0 <= first < 1 << 32 and row[PAYLOAD] <= end - 4)

@@ -1,20 +1,30 @@
 """Tells a node that has restarted from a second node on the same link.
 
-After a restart the old session falls silent. If it goes on beside the new one, there are two nodes.
+After a restart the old session falls silent, once its backlog is sent. If it goes on beside the
+new one for longer, there are two nodes.
 """
 
+import math
 import zlib
 from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import pairwise
+from typing import NamedTuple
 
 from subnyq.errors import SubnyqError
-from subnyq.link.frames import END, FINER, LIVE, Frame, Header, LinkFaults
+from subnyq.link.frames import END, FINER, HEADER_EVERY, LIVE, Frame, Header, LinkFaults
 from subnyq.link.reader import Item
 
-RECENT = 4
-"""Sessions whose late frames are still known as such."""
+LONGEST_GAP_S = 31 * 86_400
 
-FIRST_FRAMES, LATEST_FRAMES = 32, 64
-"""Frames that are remembered, to notice a session's number being used twice."""
+RECENT = 8
+"""Sessions whose late frames a live gateway still knows as such."""
+
+MOST_WAITING = 4096
+"""Frames that are held for a session that is not yet believed."""
+
+FIRST_MARKS, LATEST_MARKS = 64, 128
+"""What is remembered of frames, to notice a session's number being used twice."""
 
 TWO_NODES = "frames of a second node are mixed in; give each node its own file or gateway"
 REUSED = (
@@ -23,170 +33,259 @@ REUSED = (
 )
 
 
+class Timing(NamedTuple):
+    report: int  # windows
+    keep: int
+    window_s: float
+
+    @property
+    def reordering(self) -> int:
+        """The windows by which any link may put frames out of order."""
+        return max(4 * self.report, 16)
+
+
 @dataclass
 class Session:
     number: int
     header: Header | None = None
     clock: int = 0  # the windows that it has reported
-    overlap: int = 0  # by which that has grown since a newer session showed
-    is_overtaken: bool = False
+    is_overtaken: bool = False  # a newer session has shown
+    overlap: int = 0  # the windows that it has reported since
     frames: list[Frame] = field(default_factory=list)  # that wait to be used
 
-    def is_same_node(self, other: "Session") -> bool | None:
-        """Return None unless both have named their node."""
-        serials = {each.header.serial if each.header else 0 for each in (self, other)}
-        return None if 0 in serials else len(serials) == 1
+    @property
+    def start(self) -> datetime | None:
+        return self.header.start if self.header else None
+
+    @property
+    def serial(self) -> int:
+        return self.header.serial if self.header else 0
+
+    @property
+    def is_stray(self) -> bool:
+        return not self.header and len(self.frames) < 2
+
+    def note(self, item: Item) -> bool:
+        """Keep a header or move the clock, and say whether it moved."""
+        if isinstance(item, Header):
+            if self.header not in (None, item):
+                raise SubnyqError(REUSED)
+            self.header = item
+        elif item.kind == LIVE and item.first + item.windows > self.clock:
+            self.clock = item.first + item.windows
+            self.overlap += item.windows if self.is_overtaken else 0
+            return True
+        return False
+
+    def is_other(self, item: Item) -> bool:
+        """Say whether a later session has drawn this one's number by chance."""
+        return self.is_overtaken and isinstance(item, Header) and self.header not in (None, item)
+
+    def ends_before(self, other: "Session", timing: Timing) -> bool:
+        """Say whether the start times show that."""
+        apart_s = seconds_between(self.start, other.start)
+        return apart_s is not None and (self.clock - 1) * timing.window_s <= apart_s
+
+    def shares_a_node_with(self, other: "Session") -> bool:
+        return self.serial == other.serial != 0
+
+
+def seconds_between(first: datetime | None, second: datetime | None) -> float | None:
+    """Return None unless both times are known, and near enough to be of one clock."""
+    if not (first and second) or (first.tzinfo is None) != (second.tzinfo is None):
+        return None
+    seconds = (second - first).total_seconds()
+    return seconds if abs(seconds) < 12 * LONGEST_GAP_S else None
 
 
 @dataclass
 class SessionsState:
-    recent: list[Session] = field(default_factory=list)  # the oldest first
-    waiting: bool = False  # the newest is not yet believed
-    waited: int = 0  # its windows since the one before it last went on
-    checksums: dict[int, int] = field(default_factory=dict)
+    past: list[Session] = field(default_factory=list)  # the oldest first
+    current: Session | None = None
+    candidate: Session | None = None  # newer than the current one, and not yet believed
+    waited: int = 0  # the candidate's windows since the current one last went on
+    marks: dict[int, int] = field(default_factory=dict)
 
 
 class Sessions:
-    """Passes on one session's frames at a time, each session announced by its `Session`."""
+    """Follows a live link. It passes on one session's frames at a time, after its `Session`."""
 
-    def __init__(self, state: SessionsState, faults: LinkFaults, report: int) -> None:
-        self._state, self._faults = state, faults
-        self._tolerance = _tolerance(report)
-
-    @property
-    def current(self) -> Session | None:
-        state = self._state
-        return state.recent[-1 - state.waiting] if state.recent else None
+    def __init__(self, state: SessionsState, faults: LinkFaults, timing: Timing) -> None:
+        self._state, self._faults, self._timing = state, faults, timing
 
     def is_nameless(self, number: int) -> bool:
         """Say whether this is a session in use whose header has not come."""
-        state = self._state
-        session = _find(state.recent[-2:], number) if state.waiting else state.recent[-1]
-        return session is not None and session.number == number and not session.header
+        for session in (self._state.current, self._state.candidate):
+            if session and session.number == number:
+                return not session.header
+        return False
 
     def take(self, item: Item) -> list[Session | Item]:
         """Raise SubnyqError if the link has two nodes."""
         state = self._state
-        session = _find(state.recent, item.session)
-        if session and not state.waiting and session is state.recent[-1]:
-            _note(state.recent, session, item)
-            return [item] if self._is_new(item) else []
-        passed: list[Session | Item] = []
-        if session is None:
-            passed += self.flush()
-            session = _open(state.recent, item.session)
-            del state.recent[:-RECENT]
-            state.waiting, state.waited = len(state.recent) > 1, 0
-            passed += [] if state.waiting else [session]
-        went_on = _note(state.recent, session, item)
-        if session.overlap > self._tolerance:
-            self._settle_overlap(session)
-        if session is self.current:
-            state.waited *= not went_on
-            return [*passed, item] if self._is_new(item) else passed
-        if not (state.waiting and session is state.recent[-1]):
-            self._faults.late += 1
-        elif isinstance(item, Frame):
-            session.frames.append(item)
-            state.waited += item.windows * went_on
-            if 2 * state.waited >= self._tolerance or len(session.frames) > LATEST_FRAMES:
-                passed += self.flush()
-        return passed
+        if state.current and item.session == state.current.number:
+            return self._take_current(state.current, item)
+        for session in state.past:
+            if item.session == session.number and not session.is_other(item):
+                self._faults.late += 1
+                session.note(item)
+                self._check_overlap(session, state.current)
+                return []
+        passed = [] if state.candidate and item.session == state.candidate.number else self.flush()
+        return [*passed, *self._take_candidate(item)]
 
     def flush(self) -> list[Session | Item]:
-        """Believe the session that waits, if one does."""
+        """Believe the candidate, unless it is one stray frame beside another session."""
         state = self._state
-        if not state.waiting:
+        session, state.candidate, state.waited = state.candidate, None, 0
+        if session is None:
             return []
-        session, state.waiting = state.recent[-1], False
-        state.checksums.clear()
+        if session.is_stray:
+            self._faults.foreign += len(session.frames)
+            self._go_on()
+            return []
+        if state.current:
+            self._close(state.current)
+        state.current, state.marks = session, {}
         frames, session.frames = session.frames, []
         return [session, *filter(self._is_new, frames)]
 
-    def _settle_overlap(self, session: Session) -> None:
+    def _take_current(self, current: Session, item: Item) -> list[Session | Item]:
         state = self._state
-        if state.waiting and session is self.current and len(state.recent[-1].frames) < 2:
-            state.recent.pop()  # a stray frame
-            state.waiting, session.is_overtaken, session.overlap = False, False, 0
-            self._faults.foreign += 1
-        elif not session.is_same_node(state.recent[-1]):
+        went_on = current.note(item)
+        if isinstance(item, Header):
+            _check_serials([*state.past[-1:], current, *filter(None, [state.candidate])])
+        if went_on and state.candidate:
+            state.waited = 0
+            self._doubt(state.candidate, current)
+        return [item] if self._is_new(item) else []
+
+    def _doubt(self, candidate: Session, current: Session) -> None:
+        """Drop the candidate, or refuse the link, once the current session has long gone on."""
+        if current.overlap <= self._timing.reordering:
+            return
+        if candidate.is_stray:
+            self.flush()
+        elif self._seems_older(candidate, current):
+            self._faults.late += len(candidate.frames)
+            self._state.candidate, candidate.frames = None, []
+            self._close(candidate)
+            self._go_on()
+        else:
+            self._check_overlap(current, candidate)
+
+    def _take_candidate(self, item: Item) -> list[Session | Item]:
+        state, current = self._state, self._state.current
+        candidate = state.candidate = state.candidate or Session(item.session)
+        went_on = candidate.note(item)
+        if isinstance(item, Frame):
+            candidate.frames.append(item)
+            state.waited += item.windows if went_on else 0
+        if current is None:
+            return [] if candidate.is_stray else self.flush()
+        current.is_overtaken = True
+        _check_serials([current, candidate])
+        is_due = not candidate.is_stray and state.waited >= self._patience(candidate, current)
+        return self.flush() if is_due or len(candidate.frames) >= MOST_WAITING else []
+
+    def _patience(self, candidate: Session, current: Session) -> int:
+        """Return how many of its windows show that the candidate has taken over."""
+        timing = self._timing
+        if self._seems_older(candidate, current):  # a backlog, unless a clock was set back
+            return timing.keep + timing.reordering
+        if not candidate.header and (current.serial or current.start):
+            return max(min(timing.keep, HEADER_EVERY), timing.reordering)
+        return timing.reordering // 2
+
+    def _seems_older(self, session: Session, other: Session) -> bool:
+        if session.start and other.start:
+            return session.ends_before(other, self._timing)
+        if not (session.header and other.header and session.shares_a_node_with(other)):
+            return False
+        return 0 < other.header.boot - session.header.boot <= RECENT
+
+    def _check_overlap(self, old: Session, new: Session | None) -> None:
+        if new and old.overlap > _longest_overlap(old, new, self._timing, self._timing.keep):
             raise SubnyqError(TWO_NODES)
+
+    def _close(self, session: Session) -> None:
+        session.is_overtaken = True
+        others = [each for each in self._state.past if each.number != session.number]
+        self._state.past = [*others, session][-RECENT:]
+
+    def _go_on(self) -> None:
+        if current := self._state.current:
+            current.is_overtaken, current.overlap = False, 0
 
     def _is_new(self, item: Item) -> bool:
+        """A node sends a window at one level, and the same windows as the same bytes."""
         if isinstance(item, Header) or item.kind >= END:
             return True
-        _, _, level, first, windows, base, payload = item
-        checksums, checksum = self._state.checksums, zlib.crc32(payload)
-        name = first << 24 | windows << 16 | level << 8 | base & 255
-        if name in checksums:
-            if checksums[name] != checksum:
-                raise SubnyqError(REUSED)
-            self._faults.repeated += 1
-            return False
-        checksums[name] = checksum
-        if len(checksums) > FIRST_FRAMES + 2 * LATEST_FRAMES:
-            for old in list(checksums)[FIRST_FRAMES:-LATEST_FRAMES]:
-                del checksums[old]
-        return True
+        kind, _, level, first, windows, base, payload = item
+        marks, checksum = self._state.marks, zlib.crc32(payload)
+        shape = first << 24 | windows << 16 | level << 8 | base & 255
+        is_new = shape not in marks
+        is_alike = marks.setdefault(shape, checksum) == checksum
+        if not is_alike or (kind == LIVE and marks.setdefault(~first, level) != level):
+            raise SubnyqError(REUSED)
+        self._faults.repeated += not is_new
+        if len(marks) > FIRST_MARKS + 2 * LATEST_MARKS:
+            for old in list(marks)[FIRST_MARKS:-LATEST_MARKS]:
+                del marks[old]
+        return is_new
+
+    def in_order(self, items: list[Item]) -> list[Session | Item]:
+        """Return what `take` would pass on of a stored stream, had its frames come in order."""
+        sessions, timing = _gather(items), self._timing
+        if not all(session.is_stray for session in sessions):
+            self._faults.foreign += sum(len(each.frames) for each in sessions if each.is_stray)
+        if len(believed := [each for each in sessions if not each.is_stray]) < len(sessions):
+            numbers = {each.number for each in believed or sessions[:1]}
+            sessions = _gather([item for item in items if item.session in numbers])
+        _check_serials(sessions)
+        dated = sorted(sessions, key=lambda each: (each.start or datetime.min).replace(tzinfo=None))
+        if all(old.ends_before(new, timing) for old, new in pairwise(dated)):
+            sessions = dated
+        for old, new in pairwise(sessions):
+            if old.overlap > _longest_overlap(old, new, timing, math.inf):
+                raise SubnyqError(TWO_NODES)
+        ordered: list[Session | Item] = []
+        for session in sessions:
+            self._state.marks = {}
+            frames, session.frames = sorted(session.frames, key=_place), []
+            ordered += [session, *filter(self._is_new, frames)]
+        return ordered
 
 
-def in_order(items: list[Item], report: int) -> list[Item]:
-    """Sort a stored stream: session by session, each with its header first, and then by time."""
+def _gather(items: list[Item]) -> list[Session]:
+    """Return the sessions with their frames, in the order in which they first show."""
     sessions: list[Session] = []
-    session, recent = Session(-1), sessions
+    latest: dict[int, Session] = {}
     for item in items:
-        if item.session != session.number:
-            recent = sessions[-RECENT:]
-            session = _find(recent, item.session) or _open(sessions, item.session)
-        _note(recent, session, item)
+        session = latest.get(item.session)
+        if session is None or session.is_other(item):
+            for before in sessions[-1:]:
+                before.is_overtaken = True
+            session = latest[item.session] = Session(item.session)
+            sessions.append(session)
+        session.note(item)
         if isinstance(item, Frame):
             session.frames.append(item)
-    ordered: list[Item] = []
-    for session, after in zip(sessions, [*sessions[1:], None], strict=False):
-        if after and session.overlap > _tolerance(report) and not session.is_same_node(after):
-            raise SubnyqError(TWO_NODES)
-        ordered += [session.header] if session.header else []
-        ordered += sorted(session.frames, key=_place)
-    return ordered
+    return sessions
 
 
-def _tolerance(report: int) -> int:
-    """Return how many windows of an old session may trail behind the start of a new one."""
-    return max(4 * report, 16)
+def _longest_overlap(old: Session, new: Session, timing: Timing, backlog: float) -> float:
+    """Return how many windows of an old session one node may send after starting a new one."""
+    if old.start and new.start:
+        return math.inf if old.ends_before(new, timing) else timing.reordering
+    return timing.reordering + (backlog if old.shares_a_node_with(new) else 0)
 
 
-def _place(frame: Frame) -> int:
+def _check_serials(sessions: list[Session]) -> None:
+    if len({session.serial for session in sessions} - {0}) > 1:
+        raise SubnyqError(TWO_NODES)
+
+
+def _place(frame: Frame) -> tuple[int, int]:
     """Refinement follows the last of its windows, and a coarser base comes first."""
-    if frame.kind == FINER:
-        return (frame.first + frame.windows - 1) << 8 | 1 + frame.base & 127
-    return frame.first << 8
-
-
-def _find(sessions: list[Session], number: int) -> Session | None:
-    for session in reversed(sessions):
-        if session.number == number:
-            return session
-    return None
-
-
-def _open(sessions: list[Session], number: int) -> Session:
-    if sessions:
-        sessions[-1].is_overtaken = True
-    sessions.append(Session(number))
-    return sessions[-1]
-
-
-def _note(recent: list[Session], session: Session, item: Item) -> bool:
-    """Keep a header or move the clock, and say whether it moved."""
-    if isinstance(item, Header):
-        if session.header not in (None, item):
-            raise SubnyqError(REUSED)
-        session.header = item
-        if any(session.is_same_node(other) is False for other in recent):
-            raise SubnyqError(TWO_NODES)
-        return False
-    if item.kind != LIVE or item.first + item.windows <= session.clock:
-        return False
-    session.clock = item.first + item.windows
-    session.overlap += item.windows * session.is_overtaken
-    return True
+    return frame.first + (frame.windows - 1 if frame.kind == FINER else 0), frame.base

@@ -47,7 +47,7 @@ def read_header(path: Path) -> Header:
                 return item
         if reader.refusal:
             raise SubnyqError(reader.refusal)
-    raise SubnyqError("holds no stream's header; make one with `subnyq encode`")
+    raise SubnyqError("holds no stream's header; if it is a stream, only `run` can read it")
 
 
 def read_stream(path: Path, key: int, largest: int = LONGEST_FRAME) -> Stream:

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
 from subnyq.io import Resampler
-from subnyq.link.frames import SESSIONS, Header, session_of
+from subnyq.link.frames import Header
 from subnyq.pipeline.feed import Feed
 from subnyq.pipeline.model import LevelName, Pipeline
 from subnyq.pipeline.sender import Sender
 
-_BOOTS = count(secrets.randbelow(SESSIONS))
+_BOOTS = count(secrets.randbits(31))
 """For nodes that are given no boot count. Those of one process never share a session."""
 
 AHEAD = 256
@@ -41,18 +41,14 @@ class Node:
         boot: int | None = None,
         start: datetime | None = None,
     ) -> None:
-        if not 0 <= serial < 1 << 32:
-            raise SubnyqError(f"the serial number is {serial}; give one of 32 bits, or 0 for none")
-        recipe, session = (
-            pipeline.recipe,
-            session_of(serial, next(_BOOTS) if boot is None else boot),
-        )
+        recipe, boot = pipeline.recipe, next(_BOOTS) if boot is None else boot
+        if not (0 <= serial < 1 << 32 and 0 <= boot < 1 << 32):
+            raise SubnyqError(f"serial is {serial} and boot is {boot}; each must fit 32 bits")
         self._sensor, self._signal, self._feed = pipeline.sensor, recipe.signal, feed
         self._report = recipe.link.report_every
         self._measures_ahead = self._sensor.refinable or level is not None
-        header = Header(
-            recipe.name, pipeline.sensing_key, session, feed.mask, feed.lead, serial, start
-        )
+        key = pipeline.sensing_key
+        header = Header(recipe.name, key, feed.mask, feed.lead, serial, boot, start)
         first_level = pipeline.controller(level, feed.mask).start
         self._sender = Sender(pipeline, header, first_level, is_pinned=level is not None)
         self._resampler = Resampler(feed.rate_hz, self._signal.rate_hz, len(feed.slots))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from datetime import timedelta
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ def collect(
     link, (name, unit) = gateway.state.link, next(iter(signal.channels.items()))
     channel = Channel((link.header and link.header.lead) or name, unit, signal.rate_hz)
     start, writer = link.header.start if link.header else None, None
+    if start and link.segments[0].first:
+        start -= timedelta(seconds=link.segments[0].first * signal.window_s)
     if folder and pipeline.recipe.decoder:
         writer = WaveformWriter(folder, WAVEFORM, [channel], start)
     tables, found, waveforms = [], [gateway.nothing.events], []
@@ -115,7 +118,7 @@ def _restart_notes(link: LinkState, window_s: float) -> list[str]:
     notes = [f"the node restarted {count} {restarts[0].after * window_s:.0f} s"]
     if untimed := [segment for segment in restarts if not segment.is_timed]:
         notes.append(
-            f"the node didn't say how long it was off at {untimed[0].after * window_s:.0f} s, so "
-            "the gap there is only a mark, and later times are not those of the clock"
+            f"no start time tells how long the node was off at {untimed[0].after * window_s:.0f} s,"
+            " so the gap there is only a mark, and later times are not those of the clock"
         )
     return notes

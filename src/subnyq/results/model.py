@@ -18,6 +18,7 @@ from subnyq.io.files import atomic_file
 from subnyq.io.gaps import split_gaps
 from subnyq.io.readers import is_stream
 from subnyq.io.spans import UNREADABLE
+from subnyq.link.frames import SESSIONS
 from subnyq.pipeline.archive import MALFORMED, SEAL, Arrays, damaged, read_archive
 from subnyq.pipeline.feed import Feed, connect
 from subnyq.pipeline.gateway import Gateway, Reconstruct
@@ -170,7 +171,7 @@ class Model(Pipeline):
         # One recording always gives the same bytes, and two give two sessions.
         facts = f"{recording.start} {recording.duration_s}".encode()
         boot = zlib.crc32(b"".join([facts, *(block[:4096].tobytes() for block in opening)]))
-        node = Node(self, feed, level, boot=boot, start=recording.start)
+        node = Node(self, feed, level, boot=boot % SESSIONS, start=recording.start)
         monitor = Monitor(self, feed, gateway, node, tap)
         plausibility, done = Plausibility(self.recipe.signal, feed), 0
         for block in split_gaps(chain(opening, blocks), feed.rate_hz):

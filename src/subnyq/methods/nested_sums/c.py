@@ -20,12 +20,14 @@ def c_form(model: Pipeline) -> CForm:
         STEPS[9 : 9 + last_exponent] / float(step_share), recipe.signal.window * (FULL_SCALE + 1)
     ]
     finest_steps = STEPS[sensor.offsets.min() :][: len(deviations)]
+    largest_row = int((deviations / finest_steps).max()) + 2
     context = {
         "entropy": coder,
         "kept_rows": sensor.width,
+        "window_bytes": 4 + sensor.width * (2 if largest_row < 2**15 else 4),
         "last_exponent": last_exponent,
         "step_share": step_share,
-        "largest_row": int((deviations / finest_steps).max()) + 2,
+        "largest_row": largest_row,
     }
     files, parts = ("sensor.c", "coder.h", "node.c"), {"node": ("sensor", "node")}
     return CForm(Path(__file__).with_name("templates"), files, parts, context)

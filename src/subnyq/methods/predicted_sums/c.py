@@ -14,5 +14,6 @@ def c_form(model: Pipeline) -> CForm:
     read = getattr(model.classifier, "cells", 0)
     kept_rows = min(max(needed, read, transform.TELLING_ROWS), sensor.width)
     context = {"entropy": coder, "transform": transform, "kept_rows": kept_rows}
+    context["window_bytes"] = kept_rows + transform.SUMS + 4
     files, parts = ("sensor.c", "coder.h", "node.c"), {"node": ("sensor", "node")}
     return CForm(Path(__file__).with_name("templates"), files, parts, context)

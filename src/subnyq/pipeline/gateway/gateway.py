@@ -12,9 +12,9 @@ import numpy as np
 from subnyq.errors import SubnyqError
 from subnyq.io.gaps import LONG_GAP_S
 from subnyq.io.spans import UNREADABLE
-from subnyq.link.frames import FINER, REQUEST, Frame, Header, LinkFaults
+from subnyq.link.frames import FINER, LIVE, REQUEST, Frame, Header, LinkFaults
 from subnyq.link.reader import Item
-from subnyq.link.sessions import Session, in_order
+from subnyq.link.sessions import Session
 from subnyq.link.stream import Stream
 from subnyq.pipeline.gateway.connection import Connection
 from subnyq.pipeline.gateway.labelling import Labelling
@@ -106,24 +106,24 @@ class Gateway:
 
     def answer(self, data: bytes) -> bytes:
         """Do the urgent half of `receive`: label what came, and return the requests."""
-        link, labels, connection = self._link, self.state.labelling, self._connection
+        link, connection = self._link, self._connection
         if self.state.finished:
             return b""
         self._take(connection.read(data))
         requests = self._reassembly.ask_again() if link.holes else []
-        is_due = link.is_complete and labels.labelled < link.clock >= self._classifier.shortest
-        if is_due or link.whole // self._report > labels.fed // self._report:
+        if self._is_due():
             self._label()
             requests += self._control() if self.controller.listens else []
         return connection.send(requests)
 
     def replay(self, stream: Stream) -> Iterator[Update]:
         """Take a stored stream, whose frames may be in any order, and finish."""
-        link, items = self._link, in_order(stream.items, self._report)
-        link.bytes_up = stream.size
+        self._link.bytes_up = stream.size
         vars(self.faults).update(vars(stream.faults))
+        items = self._connection.sort_stored(stream.items)
         for start in range(0, len(items), REPLAYED_FRAMES):
-            self._take(items[start : start + REPLAYED_FRAMES])
+            for item in items[start : start + REPLAYED_FRAMES]:
+                self._use(item)
             yield self.update()
         yield self.finish()
 
@@ -137,13 +137,17 @@ class Gateway:
         return Update.join(updates) if updates else self.nothing
 
     def tick(self, now: float) -> Update:
-        """Take the time in seconds, on any steady clock, and report a node gone silent or back."""
-        connection = self._connection
-        reply = b""
-        if not self.state.finished and connection.tick(now):
-            reply = connection.send(self._reassembly.ask_again(at_once=True))
-        troubles, connection.troubles = tuple(connection.troubles), []
-        return self.nothing._replace(reply=reply, troubles=troubles)
+        """Take the time in seconds, on any steady clock, and report a node gone silent or back.
+
+        Send the update's `reply` to it. After `link.keep` of silence, what is missing is given up.
+        """
+        if self.state.finished:
+            return self.nothing
+        is_time_to_ask = self._connection.tick(now)
+        requests = self._reassembly.ask_again(at_once=True) if is_time_to_ask else []
+        if self._is_due():  # what was missing has been given up
+            self._label()
+        return self.update()._replace(reply=self._connection.send(requests))
 
     def set_goal(self, **goal: object) -> bytes:
         """Change the controller's settings, such as `give_up=3`. Return a request for the node."""
@@ -165,7 +169,8 @@ class Gateway:
             self._use(item)
         if not link.ends and not self.faults.truncated:
             self.faults.truncated = 1
-        link.ends, link.holes = link.ends or 1, []
+        link.ends = link.ends or 1
+        link.give_up()
         link.duration_s = link.duration_s or link.clock * self._window_s
         if link.clock < shortest:
             self._connection.refuse_short(shortest)
@@ -207,14 +212,18 @@ class Gateway:
     def _file(self, frame: Frame | None) -> None:
         if frame is None:
             return
-        link = self._link
-        if frame.kind != FINER and frame.first - link.clock > self._long_gap:
+        link, before = self._link, self._link.clock
+        if frame.kind != FINER and frame.first - before > self._long_gap:
             self._leap(frame.first - max(0, self._model.recipe.link.keep - frame.windows))
+        leapt = link.clock - max(before, link.segments[-1].first)
         try:
             self._reassembly.file(frame)
         except SubnyqError as error:
             self._connection.refuse("level", str(error))
             self._reassembly.file(frame)
+        # A node that was off comes back with dead windows, and has lost nothing.
+        if leapt > 0 and frame.kind == LIVE and not self._reassembly.is_dead(frame.first):
+            self.faults.lost += leapt // self._report
         if link.whole - self.state.labelling.fed >= BATCH:
             self._label()
 
@@ -222,16 +231,24 @@ class Gateway:
         """Close the segment before this session, as though the recording had ended."""
         link = self._link
         if link.segments:
-            link.ends, link.holes, link.early = 1, [], []
-            self._label()
+            link.give_up()
+            self._label(to_the_end=True)
             self._labelling.restart()
             link.ends, link.duration_s = 0, None
             link.channels = self._model.channels_for(self.state.level)
         self._connection.open(session)
 
-    def _label(self) -> None:
+    def _is_due(self) -> bool:
+        """Say whether the recording is complete, or another of the node's reports is."""
         link, labels = self._link, self.state.labelling
-        stop = link.whole + self._classifier.future * link.is_complete
+        if link.is_complete and link.clock >= self._classifier.shortest:
+            return labels.labelled < link.clock
+        first = link.segments[-1].first if link.segments else 0
+        return (link.whole - first) // self._report > (labels.fed - first) // self._report
+
+    def _label(self, *, to_the_end: bool = False) -> None:
+        link, labels = self._link, self.state.labelling
+        stop = link.whole + (self._classifier.future if to_the_end or link.is_complete else 0)
         while labels.fed < stop:
             if labels.labelled - labels.released >= BATCH:
                 self._release()
@@ -244,7 +261,9 @@ class Gateway:
             if level != link.level:
                 requests.append(Frame(REQUEST, level=level))
         if (goal := controller.refine_to) is not None and link.segments:
-            requests += self._labelling.ask_for_kept_rows(goal, link.segments[-1].first, link.clock)
+            requests += self._labelling.ask_for_kept_rows(
+                goal, max(0, link.segments[-1].first), link.clock
+            )
         return requests
 
     def _release(self) -> None:
@@ -270,7 +289,8 @@ class Gateway:
         state, reach = self.state, _reach(self._model, self.state.reconstruct)
         if self._link.ends or target - self._link.clock <= self._keep + 2 * reach:
             return
-        self._link.clock, self._link.holes = self._link.clock + self._keep + 2 * reach, []
+        self._link.clock += self._keep + 2 * reach
+        self._link.give_up()
         self._label()
         self._release()
         labels, rest = (

@@ -1,5 +1,8 @@
 """From frames, in any order, to windows in the store, and to requests for those that are lost."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from subnyq.arrays import Integers
@@ -13,8 +16,8 @@ from subnyq.pipeline.model import Pipeline
 
 MOST_EARLY = 64
 
-LAST_ROUNDS = 8
-"""How often a node that has ended is asked for what is missing."""
+EAGER_TRIES = 8
+"""How often a hole is asked for at every report, before the waits double."""
 
 
 class Reassembly:
@@ -39,13 +42,19 @@ class Reassembly:
             self._live(frame)
 
     def ask_again(self, *, at_once: bool = False) -> list[Frame]:
-        """Return requests for the holes, each once a report."""
+        """Return requests for the holes, each at most once a report."""
         state, requests = self._state, []
         for hole in state.holes:
-            if at_once or hole.asked is None or hole.asked + self._report <= state.clock:
-                hole.asked = state.clock
+            wait = self._report << max(0, hole.tries - EAGER_TRIES)
+            is_eager = at_once and hole.tries <= 2 * EAGER_TRIES
+            if is_eager or hole.asked is None or hole.asked + wait <= state.clock:
+                hole.asked, hole.tries = state.clock, hole.tries + 1
                 requests.append(Frame(REQUEST, 0, 0, hole.first, hole.stop - hole.first))
         return requests
+
+    def is_dead(self, window: int) -> bool:
+        row = self._store.rows(window, window + 1).start
+        return bool(self._store.columns["exponents"][row] == DEAD)
 
     def discard(self) -> None:
         """Make all that is stored unreadable."""
@@ -71,7 +80,7 @@ class Reassembly:
             return
         for start, end in [*wanted, (max(first, state.clock), stop)] if is_fresh else wanted:
             own = slice(start - first, end - first)
-            _put(values[own], exponents[own], level, True, *self._stored(start, end))
+            _put(values[own], exponents[own], WHOLE, level, *self._stored(start, end))
             state.sensed[frame.level] += end - start
         if wanted:
             self._fill(first, stop, sum(end - start for start, end in wanted))
@@ -83,7 +92,8 @@ class Reassembly:
         if state.early:
             early, state.early = state.early, []
             for each in early:
-                self._refine(each)
+                if each.first >= state.clock - self._keep:
+                    self._refine(each)
 
     def _usable_level(self, frame: Frame, pinned: int) -> int:
         """Only a refinable sensor's windows can be lowered to the level asked for."""
@@ -102,7 +112,7 @@ class Reassembly:
         start = max(state.clock, state.segments[-1].first)
         if first > start and not state.refused:
             state.holes.append(Hole(start, first))
-            self._faults.lost += -((start - first) // self._report)
+            self._faults.lost += math.ceil((first - start) / self._report)
         state.clock = stop
         if state.holes:
             state.holes = [hole for hole in state.holes if hole.stop > stop - self._keep]
@@ -112,13 +122,14 @@ class Reassembly:
     def _fill(self, first: int, stop: int, windows: int) -> None:
         state, faults = self._state, self._faults
         faults.recovered += 1
-        faults.lost = max(0, faults.lost + -windows // self._report)
+        faults.lost = max(0, faults.lost - math.ceil(windows / self._report))
         holes, state.holes = state.holes, []
         for hole in holes:
             if hole.first < first:  # a node answers in order, so these were lost again
-                state.holes.append(Hole(hole.first, min(hole.stop, first)))
+                asked = None if hole.tries < EAGER_TRIES else hole.asked
+                state.holes.append(replace(hole, stop=min(hole.stop, first), asked=asked))
             if hole.stop > stop:
-                state.holes.append(Hole(max(hole.first, stop), hole.stop, hole.asked))
+                state.holes.append(replace(hole, first=max(hole.first, stop)))
 
     def _refine(self, frame: Frame) -> None:
         state, first, stop = self._state, frame.first, frame.first + frame.windows
@@ -131,12 +142,13 @@ class Reassembly:
             self._faults.late += 1
             return
         values, exponents = self._blank(frame.windows)
-        if stop > state.clock or not _get(
-            values, exponents, frame.base, *self._stored(first, stop)
-        ):
+        has_come = stop <= state.clock
+        if not (has_come and _get(values, exponents, frame.base, *self._stored(first, stop))):
             state.early = [*state.early[1 - MOST_EARLY :], frame]
-        elif self._decode(frame.payload, values, exponents, frame.base, frame.level):
-            _put(values, exponents, frame.level, False, *self._stored(first, stop))
+            if self._sensor.coder.needs_base or not has_come:
+                return
+        if self._decode(frame.payload, values, exponents, frame.base, frame.level):
+            _put(values, exponents, frame.base, frame.level, *self._stored(first, stop))
         else:
             self._faults.damaged += 1
 
@@ -162,7 +174,7 @@ class Reassembly:
         state.duration_s = min(end_s, (state.clock + 1) * self._window_s)
         state.bytes_down = max(state.bytes_down, segment.bytes_down + heard)
         state.ends += 1
-        for hole in state.holes if state.ends <= LAST_ROUNDS else []:
+        for hole in state.holes if state.ends <= EAGER_TRIES else []:
             hole.asked = None  # the clock has stopped, and each answer ends with this frame
 
 
@@ -192,8 +204,8 @@ def _get(
 def _put(
     new_values: Integers,
     new_exponents: Integers,
+    base: int,
     level: int,
-    is_live: bool,
     first: int,
     values: Integers,
     exponents: Integers,
@@ -201,11 +213,12 @@ def _put(
     held: Integers,
 ) -> None:
     """Copy windows into the store."""
+    is_live = base == WHOLE
     for index in range(len(new_values)):
         window = first + index
         if is_live:
             exponents[window] = new_exponents[index]
-        if exponents[window] != DEAD and level > held[window]:
+        if exponents[window] != DEAD and base <= held[window] < level:
             source, target = new_values[index], values[window]
             for row in range(len(source)):
                 target[row] = source[row]

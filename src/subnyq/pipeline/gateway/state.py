@@ -53,7 +53,7 @@ class Segment:
     """A session's place on the recording's time axis."""
 
     session: int
-    first: int  # the window that is the session's first
+    first: int  # the window that is the session's first; negative after joining weeks late
     after: int  # where the segment before it ended
     is_timed: bool  # the gap between them has its true length
     bytes_down: int  # before it
@@ -67,6 +67,7 @@ class Hole:
     first: int
     stop: int
     asked: int | None = None  # the clock when they were last asked for
+    tries: int = 0
 
 
 @dataclass
@@ -100,6 +101,10 @@ class LinkState:
     def is_complete(self) -> bool:
         return bool(self.ends) and not self.holes
 
+    def give_up(self) -> None:
+        """Wait for nothing that is missing."""
+        self.holes, self.early = [], []
+
     @property
     def header(self) -> Header | None:
         return self.segments[0].header if self.segments else None
@@ -123,8 +128,6 @@ class ReconstructionState:
 
 @dataclass
 class GatewayState:
-    __pydantic_config__ = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
     key: int  # the model's
     settings_key: int
     level: str | None
@@ -138,19 +141,21 @@ class GatewayState:
     version: int = VERSION
 
     def to_plain(self) -> dict[str, Any]:
-        plain: dict[str, Any] = _adapter().dump_python(self, mode="json")
+        plain: dict[str, Any] = _adapter().dump_python((self,), mode="json")[0]
         return plain
 
     @staticmethod
     def from_plain(plain: dict[str, Any]) -> "GatewayState":
         try:
             if plain["version"] == VERSION:
-                return _adapter().validate_python(plain)
+                return _adapter().validate_python([plain])[0]
         except (ValidationError, LookupError, TypeError) as error:
             raise SubnyqError("the gateway's state is damaged; run its stream again") from error
         raise SubnyqError("another release of subnyq saved this state; run its stream again")
 
 
 @cache
-def _adapter() -> TypeAdapter[GatewayState]:
-    return TypeAdapter(GatewayState)
+def _adapter() -> TypeAdapter[tuple[GatewayState]]:
+    """A dataclass's own configuration would not reach the bytes in its named tuples."""
+    config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    return TypeAdapter(tuple[GatewayState], config=config)
