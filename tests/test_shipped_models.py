@@ -1,6 +1,8 @@
 """Accuracy floors on the real test sides, a little under the figures in docs/results.md."""
 
+import numpy as np
 import pytest
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 import subnyq
 
@@ -23,6 +25,25 @@ def test_ecg_af_monitors_new_holter_patients_in_closed_loop(ecg_af):
     assert scores["episodes"]["over_30_s_found"] == scores["episodes"]["over_30_s"] > 20
     assert scores["cost"]["bytes_per_s"] <= 40
     assert scores["prd"]["median"] <= 2.5
+
+
+def invented_spikes(model, path):
+    """Count sharp peaks, a fifth of a beat high, where the original has nothing half as sharp."""
+    recording = subnyq.read(path)
+    original = recording.samples([0], 256)[: 1800 * 256, 0]
+    rebuilt = model.run(recording, level=16, reconstruct="all").waveform()[: len(original)]
+    true, drawn = (np.abs(each - uniform_filter1d(each, 17)) for each in (original, rebuilt))
+    beat = np.median(maximum_filter1d(true, 512))
+    is_invented = (drawn > beat / 5) & (drawn > 2 * maximum_filter1d(true, 39))
+    return np.count_nonzero(np.diff(maximum_filter1d(is_invented * 1, 39)) > 0)
+
+
+@pytest.mark.parametrize("record", [231, 232])
+def test_the_decoder_draws_no_beat_on_a_t_wave_a_lone_p_wave_or_a_pause(
+    ecg_af, former, real_data, record
+):
+    path = real_data / "mitdb" / f"{record}.hea"
+    assert invented_spikes(former, path) > invented_spikes(ecg_af, path) == 0
 
 
 def test_ecg_af_refuses_to_be_scored_on_its_training_patients(ecg_af, real_data, tmp_path):

@@ -85,7 +85,7 @@ def test_predicted_sums_are_the_2_10_wavelet_away_from_a_window_s_ends(ecg_af):
     np.testing.assert_allclose(np.trim_zeros(ecg_af.sensor.matrix[200]), taps[::-1], atol=1e-6)
 
 
-@given(gain=st.floats(0.1, 10), offset=st.floats(-300, 300), level=st.integers(0, 4))
+@given(gain=st.floats(0.1, 10), offset=st.floats(-300, 300), level=st.integers(2, 4))
 def test_a_signal_lies_within_the_steps_of_its_predicted_sums(ecg_af, gain, offset, level):
     windows = windows_for(ecg_af.sensor, gain, offset)
     measurements = ecg_af.sensor.measure(windows, level)

@@ -142,7 +142,10 @@ def find_shipped(name: str | Path, folder: str, suffix: str) -> Path:
 
 def read_recipe(name: str | Path) -> Recipe:
     path = find_shipped(name, "recipes", ".toml")
-    recipe = parse_recipe({"name": path.stem[:40]} | _read_toml(path), str(name))
+    table = {"name": path.stem[:40]} | _read_toml(path)
+    if isinstance(own := table.get("device"), dict):
+        table["device"] = _read_toml(DEFAULT_DEVICE) | own
+    recipe = parse_recipe(table, str(name))
     beside = {key: path.absolute().parent / file for key, file in recipe.files.items()}
     return recipe.changed(beside) if beside else recipe
 

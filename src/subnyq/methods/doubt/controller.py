@@ -29,6 +29,7 @@ class DoubtSettings(ControllerSettings):
     refine_to: int = 128
     confidence: Share = 0.97
     patience: int = Field(default=2, ge=1)
+    refine_ahead: bool = False
 
     def check(self, recipe: Recipe) -> None:
         for key in ("low", "high", "refine_to"):
@@ -44,6 +45,8 @@ class DoubtSettings(ControllerSettings):
 
 
 class DoubtController(Controller):
+    finest: int
+
     def __init__(self, settings: DoubtSettings, choices: Choices) -> None:
         sensor = choices.sensor
         self._low = sensor.find_level(settings.low)
@@ -52,6 +55,7 @@ class DoubtController(Controller):
         self.finest = max(self._low, self.start, self.refine_to)
         # A flagged window's finer rows would be fetched anyway, and coarse noise can look flagged.
         self._restful = choices.readable & ~choices.flagged
+        self._refined_ahead = choices.flagged & settings.refine_ahead
         self._confidence, self._patience = settings.confidence, settings.patience
 
     def choose(self, state: Counters, level: int, probabilities: Floats) -> int:
@@ -59,6 +63,8 @@ class DoubtController(Controller):
             return level
         sure = _best_mean(probabilities, self._restful) >= self._confidence
         state["wait"] = max(0, state.get("wait", 0) - 1) if sure else self._patience
+        if not sure and _best_mean(probabilities, self._refined_ahead) >= self._confidence:
+            return self.finest  # one pass costs the node less than two
         return self.start if state["wait"] else self._low
 
 

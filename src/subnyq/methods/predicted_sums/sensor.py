@@ -135,7 +135,7 @@ class PredictedSumsSensor(CoarseEstimator):
         return transform.synthesise(values, exponents, levels, self.ladder, sum_bits, cells, bits)
 
     def reconcile(self, waveforms: Floats, measurements: Measurements) -> Floats:
-        """A difference that was sent as zero stays small, so no beat can be added."""
+        """A difference that was sent as 0 stays small, so that no beat is added."""
         analysis, synthesis = self._matrices
         means = waveforms.mean(axis=1, keepdims=True)  # a large offset would cost precision
         rows = product(waveforms - means, analysis) + means * self._row_sums

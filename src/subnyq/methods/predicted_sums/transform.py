@@ -211,17 +211,26 @@ def count_sent(values: Integers, levels: Integers, ladder: Indices) -> Integers:
 def excess(
     rows: Floats, values: Integers, levels: Integers, ladder: Indices, steps: Floats
 ) -> Floats:
-    """Return how far each of `rows` lies outside the range that would have given its value."""
+    """Return how far each of `rows` lies outside the range that would have given its value.
+
+    Where no difference is over one step, a beat can't be told from noise that was rounded up.
+    There none may pass the middle of its range, and those that were not sent must be 0.
+    """
     beyond = np.zeros(rows.shape, np.float32)
     for window in range(len(rows)):
         sent, ratio, offset = ladder[levels[window]]
+        is_faint = sent > 0 and np.abs(values[window, SUMS:sent]).max() + offset < 2 * ratio
         for row in range(sent):
             index = coarsen(values[window, row], ratio, offset)
             high = (abs(index) + 1) * ratio - offset - (8 if row < SUMS else ROUNDING) / 16
             low = high - ratio if index else -high
+            if is_faint and row >= SUMS:
+                low, high = (low, (low + high) / 2) if index else (low / 2, high / 2)
             if row >= TELLING_ROWS and high > LARGEST_DIFFERENCE:
                 high = np.inf
             low, high = (-high, -low) if index < 0 else (low, high)
             found, step = rows[window, row], steps[window, row]
             beyond[window, row] = found - min(max(found, low * step), high * step)
+        if is_faint:
+            beyond[window, sent:] = rows[window, sent:]
     return beyond

@@ -33,8 +33,8 @@ SMOOTHING = 0.01
 def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
     sensor = require(job.pipeline.sensor, CoarseEstimator)
     strips, random, top = Strips(job, settings), job.random, len(sensor.levels) - 1
-    # The node rests at the coarser levels, and the finest adds least to the coarse estimate.
-    chances = np.array([5.0, 4.0, 1.0, *[0.5] * top])[: top + 1]
+    # The node rests at the coarser levels, but P waves are learned best from the middle ones.
+    chances = np.array([2.0, 3.0, 3.0, *[1.0] * top])[: top + 1]
 
     def draw(length: int) -> tuple[Floats, Floats, np.ndarray, Floats]:
         """Return the input, the readable mask, the labels, and the credit for abstaining."""
