@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from support import recording
 
 import subnyq
+from subnyq.evaluation import load_cases, prd
 
 pytestmark = pytest.mark.usefixtures("real_data")
 
 
-@pytest.mark.parametrize(("level", "floor"), [(16, 0.785), (32, 0.83)])
+@pytest.mark.parametrize(("level", "floor"), [(16, 0.82), (32, 0.835)])
 def test_ecg_af_finds_af_in_handheld_records(ecg_af, level, floor):
     scores = subnyq.evaluate(ecg_af, "cinc2017", level=level, reconstruct="none")
     assert (scores["subjects"], scores["subjects_left_out"]) == (1461, 0)
@@ -19,19 +21,28 @@ def test_ecg_af_finds_af_in_handheld_records(ecg_af, level, floor):
 def test_ecg_af_monitors_new_holter_patients_in_closed_loop(ecg_af):
     scores = subnyq.evaluate(ecg_af, "mitdb")
     assert (scores["recordings"], scores["subjects_left_out"]) == (23, 0)
-    assert scores["windows"]["sensitivity"] >= 0.96
-    assert scores["windows"]["specificity"] >= 0.97
+    assert scores["windows"]["sensitivity"] >= 0.97
+    assert scores["windows"]["specificity"] >= 0.98
     assert scores["windows"]["unreadable"] < 0.01
     assert scores["episodes"]["over_30_s_found"] == scores["episodes"]["over_30_s"] > 20
-    assert scores["cost"]["bytes_per_s"] <= 40
+    assert scores["cost"]["bytes_per_s"] <= 20.5
     assert scores["prd"]["median"] <= 2.5
+
+
+@pytest.mark.parametrize(("level", "error", "rate"), [(32, 9.5, 17), (64, 4.4, 38), (128, 2.1, 78)])
+def test_ecg_af_rebuilds_new_patients_from_few_bytes(ecg_af, level, error, rate):
+    leads = [case.samples(ecg_af.recipe)[: 60 * 256, 0] for case in load_cases("mitdb", "test")]
+    results = [ecg_af.run(recording(lead), level=level, reconstruct="all") for lead in leads]
+    rebuilt = np.reshape([result.waveform() for result in results], (-1, 256))
+    assert np.median(prd(np.reshape(leads, (-1, 256)), rebuilt)) <= error
+    assert np.mean([result.summary["bytes"] for result in results]) / 60 <= rate
 
 
 def invented_spikes(model, path):
     """Count sharp peaks, a fifth of a beat high, where the original has nothing half as sharp."""
-    recording = subnyq.read(path)
-    original = recording.samples([0], 256)[: 1800 * 256, 0]
-    rebuilt = model.run(recording, level=16, reconstruct="all").waveform()[: len(original)]
+    source = subnyq.read(path)
+    original = source.samples([0], 256)[: 1800 * 256, 0]
+    rebuilt = model.run(source, level=16, reconstruct="all").waveform()[: len(original)]
     true, drawn = (np.abs(each - uniform_filter1d(each, 17)) for each in (original, rebuilt))
     beat = np.median(maximum_filter1d(true, 512))
     is_invented = (drawn > beat / 5) & (drawn > 2 * maximum_filter1d(true, 39))

@@ -119,7 +119,10 @@ def test_the_c_node_and_the_python_one_fare_alike_on_a_bad_radio(ecg_af, c_node,
 
 
 def test_a_busy_radio_loses_nothing(ecg_af, c_node):
-    model, samples = ecg_af.changed({"link.frame_bytes": 20, "low": 32}), millivolts(readings())
+    model, samples = (
+        ecg_af.changed({"link.frame_bytes": 20, "low": 64, "refine_ahead": False}),
+        millivolts(readings()),
+    )
     random, offers = np.random.default_rng(0), iter(range(10**9))
 
     def is_busy():  # at random, and once for about 40 s

@@ -71,7 +71,7 @@ def test_no_packet_exceeds_the_set_size_even_for_noise(request, name, size):
 )
 def test_no_radio_changes_a_label(ecg_af, tmp_path_factory, seed, loss, repeats, delay, size, cut):
     """At one level, since a late report also delays the controller."""
-    model = ecg_af.changed({"link.frame_bytes": size, "low": 32})
+    model = ecg_af.changed({"link.frame_bytes": size, "low": 64, "refine_ahead": False})
     parts = np.split(ecg(), [cut * 8 * 256]) if cut else [ecg()]
 
     def sessions():

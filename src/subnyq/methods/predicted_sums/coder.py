@@ -6,13 +6,13 @@ decodes alone. Refinement leaves out all that the level below has said.
 
 import json
 import zlib
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from subnyq.arrays import Bytes, Indices, Integers
-from subnyq.jit import borrowing, compiled, inlined
+from subnyq.jit import borrowing, inlined
 from subnyq.link.coder import Coder, is_full
 from subnyq.link.range_coder import (
     DECODING,
@@ -73,6 +73,7 @@ class RangeCoder(Coder):
         self.longest = WINDOW_BYTES + ROW_BYTES * int(ladder[-2, 0])
         self._sensing = np.column_stack([ladder, self.grades]), sum_bits
         self._model = *self._sensing, self.magnitudes, self.signs
+        self._scratch = partial(np.empty, (3, int(ladder[-2, 0]) + MARGIN * 8), np.int32)
 
     def definition(self) -> int:
         numbers = np.r_[self.magnitudes.ravel(), self.signs, self.grades]
@@ -82,7 +83,9 @@ class RangeCoder(Coder):
         self, payload: bytes, values: Integers, exponents: Integers, base: int, level: int
     ) -> bool:
         data = np.frombuffer(bytearray(payload), np.uint8)
-        size, _ = _code(DECODING, data, ANY, values, exponents, base, level, *self._model)
+        size, _ = _code(
+            DECODING, data, self._scratch(), ANY, values, exponents, base, level, *self._model
+        )
         return size == len(payload)
 
     def tally(self, values: Integers, exponents: Integers, level: int) -> tuple[Integers, Integers]:
@@ -90,13 +93,15 @@ class RangeCoder(Coder):
         magnitudes = np.zeros((1 + BANDS * BAND_TABLES, len(STARTS)), np.int32)
         signs, nothing = np.zeros(2 * BANDS * BAND_SIGNS, np.int32), np.empty(0, np.uint8)
         model = *self._sensing, magnitudes, signs
-        _code(TALLYING, nothing, ANY, values, exponents, MISSING, level, *model)
+        _code(TALLYING, nothing, self._scratch(), ANY, values, exponents, MISSING, level, *model)
         return magnitudes, signs.reshape(-1, 2)
 
     def _encode(
         self, out: Bytes, room: int, values: Integers, exponents: Integers, base: int, level: int
     ) -> tuple[int, int]:
-        return _code(ENCODING, out, room, values, exponents, base, level, *self._model)
+        return _code(
+            ENCODING, out, self._scratch(), room, values, exponents, base, level, *self._model
+        )
 
 
 @cache
@@ -107,10 +112,11 @@ def load_tables() -> tuple[Integers, Integers]:
     return frequencies.cumsum(axis=1, dtype=np.int32), np.array(stored["signs"], np.int32).ravel()
 
 
-@compiled
+@borrowing
 def _code(
     mode: int,
     data: Bytes,
+    scratch: Integers,
     room: int,
     values: Integers,
     exponents: Integers,
@@ -125,9 +131,10 @@ def _code(
     rows, step, lift, grade = ladder[level]
     held = ladder[base, 0]
     rung = step, lift, ladder[base, 1] // step, (ladder[base, 2] - lift) // step
-    # Each band's values and activities, after three empty cells.
-    known, activities = np.zeros((2, rows + MARGIN * 9), np.int32)
-    grades, state = np.full(8, grade), start(data, mode == DECODING)
+    # Each band's values and activities, after `MARGIN` empty cells, and each band's grade.
+    used_cells = rows + MARGIN * 8
+    known, activities, grades = scratch[0, :used_cells], scratch[1, :used_cells], scratch[2]
+    grades[:8], state = grade, start(data, mode == DECODING)
     exponent, last_sum, size, count = FIRST_EXPONENT, 0, 0, 0
     for window in range(len(values)):
         if base == MISSING:
@@ -142,7 +149,8 @@ def _code(
         if exponents[window] != DEAD:
             own, finest = values[window], np.int64(STEPS[exponents[window] + sum_bits])
             last = ((abs(last_sum) + finest // 2) // finest + step // 2) // step * np.sign(last_sum)
-            known[:], activities[:] = 0, 0
+            for at in range(used_cells):
+                known[at] = activities[at] = 0
             coding = data, own, known, activities, rung, magnitudes, signs
             state, last = _sums(mode, state, last, grade, held > 0, *coding)
             if abs(last) * step >= LARGEST_SUM // finest:

@@ -175,4 +175,6 @@ class PredictedSumsSensor(CoarseEstimator):
         return transform.analyse(samples, self.width)
 
     def _quantise(self, rows: Integers, samples: Integers) -> Integers:
-        return transform.quantise(rows, samples, self.bias)
+        exponents = np.empty(len(rows), np.int32)
+        transform.quantise(rows, samples, self.bias, exponents)
+        return exponents

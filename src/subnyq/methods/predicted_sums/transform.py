@@ -6,7 +6,7 @@ A window's rows are `SUMS` sums, then bands of differences, each twice as long a
 import numpy as np
 
 from subnyq.arrays import Doubles, Floats, Indices, Integers
-from subnyq.jit import compiled, inlined
+from subnyq.jit import borrowing, compiled, inlined
 from subnyq.pipeline.measurements import DEAD, STEPS
 
 SUMS = 16
@@ -84,20 +84,20 @@ def _log(value: int) -> int:
     return ((octaves - 1) << LOG_BITS) + value
 
 
-@compiled
-def quantise(rows: Integers, samples: Integers, bias: int) -> Integers:
-    """Round `rows` in place, and return each window's exponent.
+@borrowing
+def quantise(rows: Integers, samples: Integers, bias: int, exponents: Integers) -> None:
+    """Round `rows` in place, and fill in each window's exponent.
 
     The step is in proportion to the geometric mean of the window's spread and of its differences'
     size. So a weak lead costs what a strong one does, and a drifting baseline hides no beat.
     """
     count, length = samples.shape
-    exponents, sum_bits = np.empty(count, np.int32), round(np.log2(length // SUMS))
+    sum_bits = round(np.log2(length // SUMS))
     for window in range(count):
         own, total, squares = rows[window], 0, 0
-        for sample in samples[window]:
-            total += sample
-            squares += np.int64(sample) * sample
+        for at in range(length):
+            total += samples[window, at]
+            squares += np.int64(samples[window, at]) * samples[window, at]
         size = coarse = least = 0
         for cell in range(1, SUMS):
             while abs(own[cell] - own[cell - 1]) > LARGEST_CHANGE * STEPS[least + sum_bits]:
@@ -105,9 +105,10 @@ def quantise(rows: Integers, samples: Integers, bias: int) -> Integers:
         cells, bits = SUMS, sum_bits
         while cells < min(len(own), TELLING_ROWS):
             band = peak = 0
-            for difference in own[cells : 2 * cells]:
-                band += abs(difference)
-                peak = max(peak, abs(difference))
+            differences = own[cells : 2 * cells]
+            for cell in range(cells):
+                band += abs(differences[cell])
+                peak = max(peak, abs(differences[cell]))
             while peak > LARGEST_DIFFERENCE * np.int64(STEPS[least + bits]):
                 least += 1
             size += int(band * STEPS[20 - bits])  # 256 over the root of the cell's length
@@ -120,7 +121,6 @@ def quantise(rows: Integers, samples: Integers, bias: int) -> Integers:
         while cells < len(own):
             _round(own[cells : 2 * cells], STEPS[exponent + bits], ROUNDING, LARGEST_DIFFERENCE)
             cells, bits = 2 * cells, bits - 1
-    return exponents
 
 
 @inlined
@@ -182,8 +182,9 @@ def synthesise(
             predict(padded, cells, slopes)
             step = np.int64(STEPS[exponents[window] + span]) << bits
             for cell in range(cells if cells < rows else 0):
-                if abs(own[cells + cell]) + offset >= ratio:
-                    slopes[cell] += middle(own[cells + cell], ratio, offset) * step >> span + 1
+                value = values[window, np.uint64(cells + cell)]
+                if abs(value) + offset >= ratio:
+                    slopes[cell] += middle(value, ratio, offset) * step >> span + 1
             for cell in range(cells):
                 finer[2 + 2 * cell] = padded[2 + cell] + slopes[cell]
                 finer[3 + 2 * cell] = padded[2 + cell] - slopes[cell]
@@ -201,8 +202,9 @@ def count_sent(values: Integers, levels: Integers, ladder: Indices) -> Integers:
     for window in range(len(values)):
         rows, ratio, offset = ladder[levels[window]]
         total = min(rows, SUMS)
-        for value in values[window, SUMS:rows]:
-            total += abs(value) + offset >= ratio
+        differences = values[window, SUMS:]
+        for row in range(rows - SUMS):
+            total += abs(differences[row]) + offset >= ratio
         counts[window] = total
     return counts
 

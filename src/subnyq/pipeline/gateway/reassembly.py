@@ -7,7 +7,7 @@ import numpy as np
 
 from subnyq.arrays import Integers
 from subnyq.errors import SubnyqError
-from subnyq.jit import compiled
+from subnyq.jit import borrowing
 from subnyq.link.frames import END, FINER, REQUEST, WHOLE, Frame, read_numbers
 from subnyq.pipeline.gateway.state import Hole, LinkState
 from subnyq.pipeline.gateway.store import Store
@@ -178,7 +178,7 @@ class Reassembly:
             hole.asked = None  # the clock has stopped, and each answer ends with this frame
 
 
-@compiled
+@borrowing
 def _get(
     new_values: Integers,
     new_exponents: Integers,
@@ -200,7 +200,7 @@ def _get(
     return True
 
 
-@compiled
+@borrowing
 def _put(
     new_values: Integers,
     new_exponents: Integers,
