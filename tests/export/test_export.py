@@ -16,7 +16,7 @@ KILOBYTE = 1024
 
 
 def test_the_command_checks_and_sizes_the_c_without_torch(cortex_m4, compile_c, tmp_path):
-    arguments = "export", "ecg-af", "--to", "c", "-o", tmp_path / "c", "--set", "low=32"
+    arguments = "export", "ecg-af", "--to", "c", "-o", tmp_path / "c", "--set", "high=32"
     done = subprocess.run(
         [sys.executable, "-c", WITHOUT_TORCH, *arguments], capture_output=True, text=True
     )

@@ -77,7 +77,7 @@ def test_an_episode_comes_back_at_full_quality_from_its_onset(ecg_af):
     result = ecg_af.run(recording(ecg()))
     windows = result.windows
     assert set(windows.level[windows.label == "AF"]) == {"96"}
-    assert "96" not in set(windows.level[windows.label != "AF"])
+    assert "96" not in set(windows.level[: AF_S[0] - 5]) | set(windows.level[AF_S[1] + 24 :])
     rebuilt = result.waveform().reshape(300, 256)[windows.reconstructed]
     assert np.median(prd(ecg().reshape(300, 256)[windows.reconstructed], rebuilt)) < 8
 

@@ -154,7 +154,7 @@ def test_an_old_session_s_backlog_never_displaces_the_running_one(ecg_af, is_dat
     new = sent(ecg_af, ecg(), serial=9, boot=2, start=at(60) if is_dated else None)
     result = received(ecg_af, [*new[:6], *old, *new[6:]])
     assert_same_windows(result.windows, received(ecg_af, new).windows)
-    assert result.summary["frames"]["late"] == 5
+    assert result.summary["frames"]["late"] == len(old) - 1
 
 
 @pytest.mark.parametrize("serial", [0, 9])
@@ -212,7 +212,7 @@ def test_a_node_that_has_run_for_months_can_be_joined(ecg_af, run):
 
 @pytest.mark.parametrize("ends", [False, True])
 def test_what_a_silent_node_left_missing_is_given_up_after_keep(ecg_af, ends):
-    gateway, packets = ecg_af.gateway(), sent(ecg_af, ecg(200), ends=ends)
+    gateway, packets = ecg_af.gateway(), sent(ecg_af, ecg(200), ends=ends, level=16)
     updates = [gateway.receive(b"".join(packets[:20] + packets[21:])), gateway.tick(0)]
     assert gateway.tick(20).reply
     assert not len(gateway.tick(60).labels)

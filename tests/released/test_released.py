@@ -10,8 +10,7 @@ from support import ecg, recording
 
 import subnyq
 
-FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
-FORMAT_1 = FOLDERS[0]
+FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"format-{version}") for version in (1, 2))
 
 
 def assert_as_stored(windows, table):
@@ -24,10 +23,18 @@ def assert_as_stored(windows, table):
     )
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
-def test_a_released_model_and_stream_give_the_results_that_they_gave(folder):
-    windows = subnyq.load(folder / "tiny.model").run(folder / "simulated.snq").windows
-    assert_as_stored(windows, folder / "windows.csv")
+def test_a_released_model_and_stream_give_the_results_that_they_gave():
+    windows = subnyq.load(FORMAT_1 / "tiny.model").run(FORMAT_1 / "simulated.snq").windows
+    assert_as_stored(windows, FORMAT_1 / "windows.csv")
+
+
+def test_a_format_2_stream_decodes_to_the_signal_that_it_was_made_from(ecg_af):
+    """However the model is trained again, its sensing and the coder's tables must stay."""
+    result = ecg_af.run(FORMAT_2 / "ecg-af.snq", reconstruct="all")
+    assert not any(result.summary["frames"].values())
+    assert set(result.windows.level) == {"16", "64", "96"}
+    assert result.summary["measurements"] == 11791
+    assert np.std(result.waveform() - ecg()) < 0.15 * np.std(ecg())
 
 
 @pytest.mark.parametrize("name", ["ecg-af", "imu-activity", "imu-activity-cut"])

@@ -109,6 +109,6 @@ def test_the_scores_page_has_the_curve_the_matrix_subjects_and_waveforms(
     scores = subnyq.evaluate(ecg_af, patients, sweep=True)
     subnyq.report_scores(tmp_path / "scores.html", ecg_af, patients, scores)
     page = visit(tmp_path / "scores.html")
-    assert page.locator(".plot .dot").count() == 5
+    assert page.locator(".plot .dot").count() == 6
     assert page.locator("path.original").count() == 2
     assert all(text in page.inner_text("body") for text in ("True \\ called", "p6", "p7"))

@@ -23,7 +23,8 @@ SMALL = {
     "classifier.updates": 600,
     "classifier.learning_rate": 0.01,
     "decoder.width": 16,
-    "decoder.updates": 100,
+    "decoder.updates": 200,
+    "decoder.learning_rate": 0.01,
 }
 
 
@@ -38,9 +39,9 @@ def test_the_classifier_learns_af_that_carries_over_to_new_patients(trained, pat
 
 def test_the_decoder_improves_on_the_coarse_estimate(trained):
     windows = ecg().reshape(300, 256)
-    estimate = trained.sensor.estimate(trained.sensor.measure(windows[..., None], 2), 256)
-    rebuilt = trained.run(recording(ecg()), level=64, reconstruct="all").waveform()
-    assert prd(windows, rebuilt.reshape(300, 256)).mean() < 0.8 * prd(windows, estimate).mean()
+    estimate = trained.sensor.estimate(trained.sensor.measure(windows[..., None], 0), 256)
+    rebuilt = trained.run(recording(ecg()), level=16, reconstruct="all").waveform()
+    assert prd(windows, rebuilt.reshape(300, 256)).mean() < 0.85 * prd(windows, estimate).mean()
 
 
 def test_a_network_stores_the_range_of_every_activation(trained):

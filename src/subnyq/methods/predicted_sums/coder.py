@@ -6,7 +6,7 @@ decodes alone. Refinement leaves out all that the level below has said.
 
 import json
 import zlib
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +73,7 @@ class RangeCoder(Coder):
         self.longest = WINDOW_BYTES + ROW_BYTES * int(ladder[-2, 0])
         self._sensing = np.column_stack([ladder, self.grades]), sum_bits
         self._model = *self._sensing, self.magnitudes, self.signs
-        self._scratch = partial(np.empty, (3, int(ladder[-2, 0]) + MARGIN * 8), np.int32)
+        self._cells = int(ladder[-2, 0]) + MARGIN * 8
 
     def definition(self) -> int:
         numbers = np.r_[self.magnitudes.ravel(), self.signs, self.grades]
@@ -102,6 +102,9 @@ class RangeCoder(Coder):
         return _code(
             ENCODING, out, self._scratch(), room, values, exponents, base, level, *self._model
         )
+
+    def _scratch(self) -> Integers:
+        return np.empty((3, self._cells), np.int32)
 
 
 @cache
