@@ -232,3 +232,16 @@ def test_requests_that_go_unanswered_thin_out(ecg_af):
 def test_a_long_outage_counts_its_frames_as_lost(ecg_af, run):
     packets = sent(ecg_af, np.tile(ecg(), 3), level=16)
     assert run(packets[:5] + packets[105:]).summary["frames"]["lost"] == pytest.approx(100, abs=1)
+
+
+def test_no_clock_time_is_made_up_after_a_gap_of_unknown_length(ecg_af, tmp_path):
+    starts = START, None, at(5000)
+    packets = [packet for start in starts for packet in sent(ecg_af, ecg(), start=start, level=64)]
+    result = stored(ecg_af, packets, tmp_path)
+    second_s, third_s = (each["start_s"] for each in result.summary["segments"][1:])
+    clocks = [result.clock(time_s + 10) for time_s in (0, second_s, third_s)]
+    assert clocks == [at(10), None, at(5010)]
+    subnyq.run(ecg_af, tmp_path / "stored.snq", tmp_path / "out")
+    page = (tmp_path / "out" / "stored" / "report.html").read_text("utf-8")
+    assert "<td>unknown</td>" in page
+    assert "the node restarted 2 times" in page

@@ -1,7 +1,6 @@
 """`report.html`: what happened in one recording, and when."""
 
 from collections import defaultdict
-from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +40,7 @@ def write_report(model: Pipeline, result: Result, folder: Path) -> None:
             "seconds": seconds[index],
             "confidence": episodes.confidence[index],
             "coarse": episodes.coarse[index],
-            "time": result.start and result.start + timedelta(seconds=episodes.start_s[index]),
+            "time": result.clock(float(episodes.start_s[index])),
             "strips": strips.get(index, []),
         }
         for number, index in enumerate(sorted(listed.tolist()), 1)
@@ -54,7 +53,7 @@ def write_report(model: Pipeline, result: Result, folder: Path) -> None:
         summary=result.summary,
         flagged=flagged,
         is_ecg=ECG in model.recipe.signal.modalities,
-        timeline=draw_timeline(result.windows, model.labels),
+        timeline=draw_timeline(result.windows, model.labels, model.sensor),
         episodes=rows,
         unlisted=int(of_note.sum()) - len(listed),
         flagged_count=int(is_flagged.sum()),

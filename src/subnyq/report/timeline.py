@@ -7,6 +7,7 @@ import numpy as np
 
 from subnyq.arrays import Doubles, Flags
 from subnyq.columns import runs
+from subnyq.pipeline.stages import Sensor
 from subnyq.pipeline.tables import Windows
 
 WIDTH, HEIGHT = 1000, 100
@@ -22,7 +23,7 @@ class Timeline(NamedTuple):
     ticks: list[tuple[float, float]]  # percent of the width, and seconds
 
 
-def draw_timeline(windows: Windows, labels: Sequence[str]) -> Timeline:
+def draw_timeline(windows: Windows, labels: Sequence[str], sensor: Sensor) -> Timeline:
     """A bin shows a label if any of its windows has it, so that no short episode is lost."""
     duration_s = float(windows.end_s[-1])
     firsts = runs((windows.start_s / duration_s * WIDTH).astype(int))[0]
@@ -34,7 +35,10 @@ def draw_timeline(windows: Windows, labels: Sequence[str]) -> Timeline:
         means: Doubles = np.add.reduceat(values * sensed, firsts, dtype=float) / counts.clip(1)
         return means
 
-    most = max(1, int(windows.measurements.max()))
+    nominal = np.zeros(len(windows))
+    for level, rows in zip(sensor.levels, sensor.nominal_rows, strict=False):
+        nominal[windows.level == level.name] = rows
+    most = max(1, int(nominal.max()))
     step_s = next((s for s in TICKS_S if duration_s / s < MOST_TICKS), None)
     step_s = step_s or TICKS_S[-1] * int(np.ceil(duration_s / TICKS_S[-1] / (MOST_TICKS - 1)))
     return Timeline(
@@ -43,7 +47,7 @@ def draw_timeline(windows: Windows, labels: Sequence[str]) -> Timeline:
             for label in labels
         },
         _bars(edges, mean(windows.confidence)),
-        _bars(edges, mean(windows.measurements) / most),
+        _bars(edges, mean(nominal) / most),
         most,
         [(100 * s / duration_s, s) for s in range(0, int(0.92 * duration_s) + 1, step_s)],
     )

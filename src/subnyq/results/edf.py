@@ -1,5 +1,6 @@
 """Each reconstructed stretch as an EDF+ file of its own: EDF can't mark a gap."""
 
+from datetime import timedelta
 from pathlib import Path
 
 from subnyq.columns import runs
@@ -31,11 +32,12 @@ def write_edf_stretches(model: Pipeline, result: Result, folder: Path) -> None:
             if piece.coarse[start]
         ]
         offset_s = float(piece.start_s[0])
+        clock = result.clock(offset_s)
         write_edf(
             folder / f"stretch-{offset_s:010.2f}s.edf",
             samples,
             result.channel,
-            start=result.start,
+            start=clock - timedelta(seconds=offset_s) if clock else None,
             offset_s=offset_s,
             annotations=notes,
         )

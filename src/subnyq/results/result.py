@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,14 @@ class Result:
         """The times in a table named `beats`, if the model has one."""
         times: Doubles = self.events["beats"].time_s if "beats" in self.events else np.empty(0)
         return times
+
+    def clock(self, time_s: float) -> datetime | None:
+        """Return the time of day, if it is known: a node may have restarted without telling it."""
+        segments = self.summary["segments"]
+        segment = next((each for each in segments[::-1] if each["start_s"] <= time_s), None)
+        if not (segment and segment["start"]):
+            return None
+        return datetime.fromisoformat(segment["start"]) + timedelta(0, time_s - segment["start_s"])
 
     def waveform(self) -> Floats:
         """Return the reconstruction on the input's time axis, NaN where there is none."""
