@@ -1,6 +1,7 @@
-"""The AF monitor's scores on the test sides: records, seconds, bytes, noise and beats."""
+"""The AF monitor's scores on the test sides: records, seconds, bytes, noise, beats and events."""
 
 import argparse
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -86,26 +87,54 @@ def noise_stress(model, side="test"):
         )
 
 
+def look_alikes(model):
+    print_row("Closed loop", "AF F1", "Other rhythms called AF", "Unreadable", header=True)
+    for name, unit in (("svdb", "windows"), ("chapman", "records")):
+        scores = subnyq.evaluate(model, name, reconstruct="none")[unit]
+        f1 = f"{scores['f1']:.3f}" if scores["f1"] else "-"
+        print_row(name, f1, share(1 - scores["specificity"]), share(scores["unreadable"]))
+
+
 def beats(model):
-    print_row("Beats found in", "Lost", "Added", header=True)
-    cases = load_cases("mitdb", "test")
-    for level in (None, 128, 96, 64, 32, 16):
-        counts = np.zeros(3)
-        for case in cases:
-            samples, recording = lead(model, case), case.open()
-            if level:
-                samples = model.run(recording, level=level, reconstruct="all").waveform()
-            whole = np.nan_to_num(samples[: len(samples) // RATE_HZ * RATE_HZ]).astype(float)
-            found = sleepecg.detect_heartbeats(whole, RATE_HZ) / RATE_HZ
-            true = recording.beats()
-            true = true[true < len(whole) / RATE_HZ]
-            matched = match_beats(true, found)
-            counts += len(true) - matched, len(found) - matched, len(true)
-        name = f"Level {level}" if level else "The original"
-        print_row(name, *(f"{100 * count / counts[2]:.2f}%" for count in counts[:2]))
+    print_row("Beats", "Lost", "Added", header=True)
+
+    def show(name, counts):
+        errors = counts["true"] - counts["matched"], counts["called"] - counts["matched"]
+        print_row(name, *(f"{100 * count / counts['true']:.2f}%" for count in errors))
+
+    for name, level in (("mitdb", None), ("mitdb", 16), ("svdb", None)):
+        scores = subnyq.evaluate(model, name, level=level, reconstruct="none")
+        show(f"{name}, {level or 'closed loop'}", scores["beats"])
+    for name in ("mitdb", "svdb"):
+        counts = Counter()
+        for case in load_cases(name, "test"):
+            samples, true = np.nan_to_num(lead(model, case)).astype(float), case.open().beats()
+            found = sleepecg.detect_heartbeats(samples, RATE_HZ) / RATE_HZ
+            counts.update(true=len(true), called=len(found), matched=match_beats(true, found))
+        show(f"{name}, sleepecg on the full signal", counts)
 
 
-TABLES = {table.__name__: table for table in (records, seconds, at_rest, noise_stress, beats)}
+def events(model):
+    titles = "True", "Found", "With its strip", "False", "Time found", "Unreadable"
+    print_row("Events", *titles, header=True)
+    for name in ("mitdb", "svdb", "vfdb"):
+        scores = subnyq.evaluate(model, name)
+        for kind, own in scores["findings"].items():
+            counts = (own[key] for key in ("true", "found", "with_strip", "false"))
+            time = share(own["duration_sensitivity"]) if own["true"] else "-"
+            print_row(f"{name}, {kind}", *counts, time, share(scores["windows"]["unreadable"]))
+    print()
+    print_row("CinC 2015", "True alarms raised", "False ones not", header=True)
+    alarms = subnyq.evaluate(model, "cinc2015", reconstruct="none")["alarms"]
+    for kind, own in (alarms | {"all": sum(map(Counter, alarms.values()), Counter())}).items():
+        spared = own["false"] - own["false_raised"]
+        print_row(kind, f"{own['true_raised']} of {own['true']}", f"{spared} of {own['false']}")
+
+
+TABLES = {
+    table.__name__: table
+    for table in (records, seconds, at_rest, look_alikes, noise_stress, beats, events)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

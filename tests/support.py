@@ -114,3 +114,55 @@ def hostile_counts(window, count):
     windows[3::18, window // 8 :] = 17
     windows[5::18, 1] = random.choice([INVALID, 2**31 - 1, FULL_SCALE + 1], len(windows[5::18]))
     return windows.ravel()
+
+
+def regular(*stretches):
+    """Return beat times for (seconds, rate) stretches. A rate of 0 has no beats."""
+    times, now = [], 0.4
+    for seconds, rate in stretches:
+        end = now + seconds
+        while rate and now < end:
+            times.append(now)
+            now += 60 / rate
+        now = max(now, end)
+    return np.array(times)
+
+
+def heartbeats(beats_s, duration_s, wide=(), p_waves_s=()):
+    """Draw beats in mV at 256 Hz. Those within the span `wide` are ventricular."""
+    time_s = np.arange(duration_s * 256) / 256
+    samples = np.random.default_rng(0).normal(0, 0.006, len(time_s))
+    samples += 0.04 * np.sin(1.5 * time_s)
+
+    def add(centre_s, width_s, height):
+        near = slice(max(0, int((centre_s - 0.4) * 256)), int((centre_s + 0.4) * 256))
+        samples[near] += height * np.exp(-0.5 * ((time_s[near] - centre_s) / width_s) ** 2)
+
+    for beat_s, interval_s in zip(beats_s, np.diff(beats_s, prepend=-1), strict=True):
+        haste = min(interval_s, 1) ** 0.4
+        waves = (-0.16 * haste, 0.02, 0.13), (0, 0.011, 1.1), (0.028, 0.01, -0.25)
+        waves += ((0.27 * haste, 0.045 * haste, 0.25),)
+        if wide and wide[0] <= beat_s < wide[1]:
+            waves = (0, 0.035, -1.3), (0.06, 0.02, -0.3), (0.19, 0.05, 0.6)
+        for offset_s, width_s, height in waves:
+            add(beat_s + offset_s, width_s, height)
+    for centre_s in p_waves_s:
+        add(centre_s, 0.02, 0.13)
+    return samples.astype(np.float32)
+
+
+@cache
+def eventful():
+    """Five minutes with one event of each kind that beats can make, and their times."""
+    beats_s = regular(
+        *((30, 70), (4, 0), (36, 70), (30, 32), (40, 70), (20, 170), (40, 70), (8, 180), (90, 70))
+    )
+    gaps = np.diff(beats_s)
+    fast = beats_s[1:][gaps < 0.34]
+    spans = {
+        "pause": beats_s[gaps.argmax() :][:2],
+        "bradycardia": beats_s[:-1][(gaps > 1.8) & (gaps < 2)][[0, -1]] + [0, 1.875],
+        "tachycardia": beats_s[:-1][(gaps > 0.34) & (gaps < 0.36)][[0, -1]],
+        "ventricular": (fast[0] - 0.4, fast[-1] - 0.1),
+    }
+    return heartbeats(beats_s, 300, wide=spans["ventricular"]), beats_s, spans

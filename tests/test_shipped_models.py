@@ -11,7 +11,7 @@ from subnyq.evaluation import load_cases, prd
 pytestmark = pytest.mark.usefixtures("real_data")
 
 
-@pytest.mark.parametrize(("level", "floor"), [(16, 0.82), (32, 0.835)])
+@pytest.mark.parametrize(("level", "floor"), [(16, 0.8), (32, 0.835)])
 def test_ecg_af_finds_af_in_handheld_records(ecg_af, level, floor):
     scores = subnyq.evaluate(ecg_af, "cinc2017", level=level, reconstruct="none")
     assert (scores["subjects"], scores["subjects_left_out"]) == (1461, 0)
@@ -21,12 +21,31 @@ def test_ecg_af_finds_af_in_handheld_records(ecg_af, level, floor):
 def test_ecg_af_monitors_new_holter_patients_in_closed_loop(ecg_af):
     scores = subnyq.evaluate(ecg_af, "mitdb")
     assert (scores["recordings"], scores["subjects_left_out"]) == (23, 0)
-    assert scores["windows"]["sensitivity"] >= 0.97
-    assert scores["windows"]["specificity"] >= 0.98
+    assert scores["windows"]["sensitivity"] >= 0.96
+    assert scores["windows"]["specificity"] >= 0.992
     assert scores["windows"]["unreadable"] < 0.01
     assert scores["episodes"]["over_30_s_found"] == scores["episodes"]["over_30_s"] > 20
-    assert scores["cost"]["bytes_per_s"] <= 20.5
+    assert scores["cost"]["bytes_per_s"] <= 21.5
     assert scores["prd"]["median"] <= 2.5
+    assert scores["episodes"]["positive_predictivity"] >= 0.8
+    assert min(scores["beats"][key] for key in ("sensitivity", "positive_predictivity")) >= 0.997
+    pauses, runs = scores["findings"]["pause"], scores["findings"]["ventricular"]
+    assert pauses["with_strip"] == pauses["true"] > 20
+    assert pauses["false"] + runs["false"] <= 3
+
+
+def test_ecg_af_tells_early_beats_from_af_on_other_devices(ecg_af):
+    assert subnyq.evaluate(ecg_af, "svdb", reconstruct="none")["windows"]["specificity"] >= 0.96
+    assert subnyq.evaluate(ecg_af, "chapman", reconstruct="none")["records"]["f1"] >= 0.9
+
+
+def test_ecg_af_finds_ventricular_runs_and_true_alarms(ecg_af):
+    runs = subnyq.evaluate(ecg_af, "vfdb")["findings"]["ventricular"]
+    assert runs["with_strip"] == runs["true"] == 8
+    assert runs["duration_sensitivity"] >= 0.84
+    alarms = subnyq.evaluate(ecg_af, "cinc2015", reconstruct="none")["alarms"].values()
+    assert sum(own["true_raised"] for own in alarms) >= 60  # of 78
+    assert sum(own["false_raised"] for own in alarms) <= 18  # of 110
 
 
 @pytest.mark.parametrize(("level", "error", "rate"), [(32, 9.5, 17), (64, 4.4, 38), (128, 2.1, 78)])

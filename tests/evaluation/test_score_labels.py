@@ -19,7 +19,7 @@ def test_a_models_own_labels_get_its_scores_less_cost_and_prd(ecg_af):
     cases = [case(), case((Span(0, 300, "AF"),), "AF")]
     own = score(ecg_af, cases)
     scores = score_labels(ecg_af, cases, [ecg_af.run(each.open()).windows.label for each in cases])
-    assert own.keys() - scores.keys() == {"cost", "prd", "by_subject"}
+    assert own.keys() - scores.keys() == {"cost", "prd", "by_subject", "curve", "events"}
     assert scores == {key: own[key] for key in scores}
 
 

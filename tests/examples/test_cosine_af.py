@@ -61,7 +61,7 @@ def test_the_commands_work_from_anywhere_and_after_the_recipe_is_gone(model, pat
         (tmp_path / "out" / name / "windows.csv").read_text() for name in ("record", "stream")
     ]
     assert tables[0] == tables[1]
-    assert tables[0].splitlines()[0].endswith(",heart_rate_bpm")
+    assert ",coarse,heart_rate_bpm," in tables[0].splitlines()[0]
     assert "<svg" in (tmp_path / "out" / "stream" / "report.html").read_text(encoding="utf-8")
 
 

@@ -1,12 +1,16 @@
+import csv
 import pickle
 
+import numpy as np
 import pytest
 
 from subnyq.errors import SubnyqError
 from subnyq.io import choose_lead, open_data
 
 
-@pytest.mark.parametrize("name", ["mitdb", "cinc2017", "aftdb", "motionsense"])
+@pytest.mark.parametrize(
+    "name", ["mitdb", "cinc2017", "aftdb", "svdb", "vfdb", "chapman", "motionsense"]
+)
 def test_a_named_set_agrees_with_the_manifest_that_fixes_its_split(real_data, name):
     data = open_data(name)
     assert data.entries == open_data(real_data / name / "manifest.csv").entries
@@ -72,3 +76,46 @@ def test_an_absent_set_says_where_to_get_it(tmp_path, monkeypatch):
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(SubnyqError, match="mitdb, cinc2017"):
         open_data("mitbih")
+
+
+def test_alarms_agree_with_the_table_that_fixes_their_split(real_data):
+    kinds = {"Asys": "pause", "Brad": "bradycardia", "Tach": "tachycardia", "Vent": "ventricular"}
+    with (real_data / "cinc2015" / "alarms.csv").open() as file:
+        expected = {
+            row["path"]: (kinds[row["alarm"][:4]], row["true"] == "True", row["split"])
+            for row in csv.DictReader(file)
+        }
+    entries = open_data("cinc2015").entries
+    assert {each.path.name: (*each.alarm[:2], each.split) for each in entries} == expected
+
+
+@pytest.mark.parametrize(("name", "count"), [("ltafdb", 84), ("vitaldb", 482)])
+def test_beat_times_have_beats_and_rhythms_and_no_signal(real_data, name, count):
+    entries = open_data(name).entries
+    recording = entries[0].read()
+    assert (len(entries), recording.channels) == (count, ())
+    assert len(recording.beats()) == len(recording.beat_types()) > 1000
+    assert 0.4 < np.median(np.diff(recording.beats())) < 1.5
+    assert recording.annotations()[0].label == "non-AF"
+
+
+def test_vitaldb_leaves_out_rows_that_are_no_beats_and_its_af(tmp_path, monkeypatch):
+    monkeypatch.setenv("SUBNYQ_DATA", str(tmp_path))
+    folder = tmp_path / "beat-times" / "vitaldb"
+    folder.mkdir(parents=True)
+    with pytest.raises(SubnyqError, match="is not there"):
+        open_data("vitaldb")
+    rows = "1,N,N\n2,S,SND\n2.5,,Noise\n3,S,AFIB/AFL\n4,V,N\n5,N,N\n"
+    (folder / "Annotation_file_7.csv").write_text(
+        f"time_second,beat_type,rhythm_label\n{rows}", "utf-8-sig"
+    )
+    recording = open_data("vitaldb").entries[0].read()
+    assert (recording.beats().tolist(), "".join(recording.beat_types())) == (
+        [1, 2, 3, 4, 5],
+        "NSSVN",
+    )
+    assert [(span.start_s, span.end_s) for span in recording.annotations()] == [
+        (1, 2),
+        (2, 2.5),
+        (4, 5),
+    ]

@@ -159,7 +159,7 @@ def with_gaps(model):
 
 def test_the_streamed_network_is_the_stored_one(ecg_af):
     classifier, measurements = ecg_af.classifier, with_gaps(ecg_af)
-    signal = prepare(ecg_af.sensor, measurements, ecg_af.recipe.classifier.cells)
+    signal, _ = prepare(ecg_af.sensor, measurements, ecg_af.recipe.classifier.cells)
     edge = PREPARE_REACH * STEPS_PER_WINDOW
     stored = Network(ecg_af.weights["classifier"]["network.onnx"])(
         signal=signal[edge:-edge].T[None, :, None],

@@ -124,7 +124,7 @@ def test_a_long_gap_has_no_values_and_moves_later_events(model):
 def test_the_folder_holds_every_output_with_text_as_text(model, tmp_path):
     result = model.run(recording(rough_samples(), RATE_HZ), folder=tmp_path)
     windows = read_table(tmp_path / "windows.csv")
-    assert list(windows)[-3:] == ["median_v", "remark", "peak_mv"]
+    assert list(windows)[-5:-2] == ["median_v", "remark", "peak_mv"]
     assert windows["remark"] == [text.replace("=", "'=") for text in result.windows.remark]
     written = [float(cell or "nan") for cell in windows["median_v"]]
     np.testing.assert_allclose(written, result.windows.median_v, rtol=1e-6)

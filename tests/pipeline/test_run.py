@@ -30,7 +30,8 @@ def test_windows_and_episodes_tile_the_recording(model):
     assert sum(result.summary["seconds_by_label"].values()) == pytest.approx(300 - 100 / 256)
 
 
-def test_only_flagged_windows_are_reconstructed(model):
+def test_without_margins_only_flagged_windows_are_reconstructed(model):
+    model = model.changed({"events.margin_s": 0, "events.baseline_every_s": 0})
     result = model.run(recording(ecg()))
     flagged = result.windows.label == "AF"
     assert flagged.any()

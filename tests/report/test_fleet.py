@@ -304,6 +304,7 @@ def test_each_stretch_becomes_an_edf_file_at_its_clock_time(ecg_af, tmp_path):
     samples[150 * 256 : 165 * 256] = np.nan
     began = datetime(2020, 3, 4, 23, 59)
     source = subnyq.Recording.from_array(samples, rate_hz=256, unit="mV", start=began)
+    ecg_af = ecg_af.changed({"events.margin_s": 0, "events.baseline_every_s": 0})
     subnyq.run(ecg_af, write_wfdb(source, tmp_path / "night"), tmp_path / "out", edf=True)
     result = ecg_af.run(tmp_path / "night.hea")
     episodes = result.episodes[result.episodes.label == "AF"]

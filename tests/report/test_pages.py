@@ -54,7 +54,7 @@ def test_clicking_an_episode_shows_its_onset_at_25_mm_a_second(ecg_af, visit, tm
     page = visit(report(ecg_af, recording(ecg()), tmp_path))
     text = page.inner_text("body")
     assert page.inner_text("h1") == "Verdict: AF"
-    assert "non-AF does not mean normal" in text
+    assert "No pause or ventricular run was found" in text
     assert text.count("no medical device") == 1
     page.click("table a")
     onset = page.locator("figure").first
@@ -109,6 +109,7 @@ def test_the_scores_page_has_the_curve_the_matrix_subjects_and_waveforms(
     scores = subnyq.evaluate(ecg_af, patients, sweep=True)
     subnyq.report_scores(tmp_path / "scores.html", ecg_af, patients, scores)
     page = visit(tmp_path / "scores.html")
-    assert page.locator(".plot .dot").count() == 6
+    assert page.locator(".plot:not(#curve) .dot").count() == 6
+    assert page.locator("#curve .dot").count() == 9
     assert page.locator("path.original").count() == 2
     assert all(text in page.inner_text("body") for text in ("True \\ called", "p6", "p7"))

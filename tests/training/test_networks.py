@@ -48,13 +48,13 @@ def test_a_network_stores_the_range_of_every_activation(trained):
     graph = onnx.load_from_string(trained.weights["classifier"]["network.onnx"].tobytes())
     ranges = json.loads({entry.key: entry.value for entry in graph.metadata_props}["ranges"])
     after_relu = [ranges[node.output[0]] for node in graph.graph.node if node.op_type == "Relu"]
-    assert len(after_relu) == 12
+    assert len(after_relu) == 14
     assert all(low == 0 < high for low, high in after_relu)
 
 
 def test_a_new_rhythm_network_streams_as_it_runs_whole_and_lowers_to_int8(trained):
     measurements = trained.sensor.measure(ecg().reshape(-1, 256, 1), 1)
-    signal = prepare(trained.sensor, measurements, trained.recipe.classifier.cells)
+    signal, _ = prepare(trained.sensor, measurements, trained.recipe.classifier.cells)
     edge = PREPARE_REACH * STEPS_PER_WINDOW
     whole = Network(trained.weights["classifier"]["network.onnx"])(
         signal=signal[edge:-edge].T[None, :, None],

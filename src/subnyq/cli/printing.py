@@ -12,7 +12,7 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemaini
 from rich.progress import Progress as Bars
 from rich.table import Table
 
-from subnyq.formatting import clock, percent
+from subnyq.formatting import clock, percent, urgent
 from subnyq.progress import Progress
 
 if TYPE_CHECKING:
@@ -83,8 +83,9 @@ def show_summary(
     ]
     lead = f" (lead {summary['lead']})" if summary["lead"] else ""
     lines = [
-        f"{name}{lead}: {summary['verdict']}",
+        f"{name}{lead}: {'; '.join(filter(None, [urgent(summary), summary['verdict']]))}",
         f"  {', '.join(times)}",
+        *_heart_lines(summary),
         f"  {summary['measurements']:,} measurements for {summary['samples_in']:,} samples; "
         f"{summary['bytes'] / summary['duration_s']:.1f} bytes a second",
     ]
@@ -95,6 +96,17 @@ def show_summary(
         lines.append(f"  frames: {', '.join(faults)}")
     lines += [f"  note: {note}" for note in summary["notes"]]
     say("\n".join([*lines, f"  {'kept' if reused else 'wrote'} {written}"]))
+
+
+def _heart_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    rate = summary.get("heart_rate", {})
+    if rate.get("mean_bpm"):
+        yield "  heart rate {mean_bpm:.0f}, from {lowest_bpm:.0f} to {highest_bpm:.0f}".format(
+            **rate
+        )
+    kinds = summary.get("events_by_kind", {})
+    if counts := [f"{own['count']:,} {kind}" for kind, own in kinds.items() if own["count"]]:
+        yield f"  events: {', '.join(counts)}"
 
 
 def show_item(item: "Item") -> None:

@@ -48,10 +48,13 @@ def show_scores(scores: Scores) -> None:
             _show_labels(unit, own)
     _show_unscored(scores)
     for label, episodes in scores.get("episodes", {}).get("by_label", {}).items():
-        _show_episodes(label, episodes)
+        if scores["windows"]["count"]:
+            _show_episodes(label, episodes)
     if scores.get("burden_error") is not None:
         _say(f"Burden error, mean of recordings: {percent(scores['burden_error'])}")
+    _show_curve(scores.get("curve", []))
     _show_named(scores)
+    _show_findings(scores)
     if prd := scores.get("prd"):
         _say(
             f"PRD on {prd['windows']:,} rebuilt windows whose true label is flagged: "
@@ -72,7 +75,7 @@ def show_scores(scores: Scores) -> None:
             f"Changes of label: {changes['noticed']} of {changes['count']} noticed, "
             f"after a median of {changes['median_delay_s']:.1f} s"
         )
-    _show_subjects(scores["by_subject"])
+    _show_subjects(scores["by_subject"] if scores["windows"]["count"] else {})
     _show_sweep("Fixed level", scores.get("levels", {}))
     _show_sweep("Operating point", scores.get("operating_points", {}))
 
@@ -136,7 +139,7 @@ def _show_unscored(scores: Scores) -> None:
     for key, reason in (("without_labels", "have no rhythm notes"), ("of_noise", "are noise")):
         if names := scores[f"recordings_{key}"]:
             some = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
-            _say(f"Not scored, as they {reason}: {len(names):,} recordings ({some})")
+            _say(f"Not scored by label, as they {reason}: {len(names):,} recordings ({some})")
     for key, unit in (("unscored", "windows"), ("unscored_records", "records")):
         for label, called in scores.get(key, {}).items():
             calls = sorted(called.items(), key=lambda item: -item[1])
@@ -158,15 +161,67 @@ def _show_named(scores: Scores) -> None:
         )
 
 
+def _show_curve(points: Sequence[Scores]) -> None:
+    titles = {
+        "sensitivity": "Se",
+        "positive_predictivity": "+P",
+        "episode_sensitivity": "Episode\nSe",
+        "episode_positive_predictivity": "Episode\n+P",
+    }
+    _show_rows(
+        [
+            {"episodes.\nthreshold": str(point["threshold"])}
+            | {title: percent(point[key]) for key, title in titles.items()}
+            | {"False episodes\na day": _daily(point["false_a_day"])}
+            for point in points
+        ]
+    )
+
+
+def _daily(rate: float | None) -> str:
+    return NOTHING if rate is None else f"{rate:,.1f}"
+
+
+def _show_findings(scores: Scores) -> None:
+    counted = {"true": "True", "found": "Found", "with_strip": "With\nstrip", "false": "False"}
+    _show_rows(
+        [
+            {"Event": kind}
+            | {title: f"{own[key]:,}" for key, title in counted.items()}
+            | {"False\na day": _daily(own["false_a_day"])}
+            | {"Time\nfound": percent(own["duration_sensitivity"])}
+            for kind, own in scores.get("findings", {}).items()
+        ]
+    )
+    if alarms := scores.get("alarms"):
+        total = {
+            key: sum(own[key] for own in alarms.values()) for key in next(iter(alarms.values()))
+        }
+        _show_rows(
+            [
+                {
+                    "Alarm": kind,
+                    "True, raised": f"{own['true_raised']} of {own['true']}",
+                    "False, not raised": f"{own['false'] - own['false_raised']} of {own['false']}",
+                }
+                for kind, own in (alarms | {"all": total}).items()
+            ]
+        )
+
+
 def _show_episodes(label: str, episodes: Scores) -> None:
+    daily = episodes["false_a_day"]
+    false = "" if daily is None else f"; {_daily(daily)} false a day"
     if not episodes["true"]:
-        _say(f"{label} episodes (EC57): none is true, and {episodes['called']:,} were called")
+        _say(
+            f"{label} episodes (EC57): none is true, and {episodes['called']:,} were called{false}"
+        )
         return
     _say(
         f"{label} episodes (EC57): sensitivity {percent(episodes['sensitivity'])} "
         f"({episodes['found']}/{episodes['true']}), "
         f"positive predictivity {percent(episodes['positive_predictivity'])} "
-        f"({episodes['confirmed']}/{episodes['called']})"
+        f"({episodes['confirmed']}/{episodes['called']}){false}"
     )
     say(
         f"  by duration: sensitivity {percent(episodes['duration_sensitivity'])}, "

@@ -109,7 +109,7 @@ def _case(data: str, entries: list[Entry], recording: Recording, notes: Mapping[
                 f"{entry.path}: lasts {recording.duration_s:g} s, so a span can't start at "
                 f"{start_s:g} s; correct start_s in {data}"
             )
-        if not (entry.label or annotations or len(recording.beats())):
+        if not (entry.label or annotations or len(recording.beats()) or entry.alarm):
             raise SubnyqError(f"{entry.path}: has no annotations; give it a label in {data}")
         covered.append(Span(start_s, end_s, ""))
         spans += [

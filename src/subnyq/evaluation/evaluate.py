@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from subnyq.errors import SubnyqError
 from subnyq.evaluation.cases import Case, Data, count_recordings, open_all, read_cases
 from subnyq.evaluation.outcomes import Outcome, judge, judge_labels, pool
-from subnyq.io import Recording
+from subnyq.io import Entry, Recording
 from subnyq.pipeline.feed import connect
 from subnyq.pipeline.gateway import Reconstruct
 from subnyq.pipeline.model import LevelName
@@ -44,6 +44,8 @@ class Trial(NamedTuple):
         scores = {"subjects": len(subjects), "labels_too_short_to_score": sorted(present - scored)}
         if by_subject:
             pooled["by_subject"] = {name: pool(self.model, own) for name, own in subjects.items()}
+            for own in pooled["by_subject"].values():
+                own.pop("curve", None)
         return scores | pooled
 
 
@@ -78,11 +80,13 @@ def evaluate(
             noise.append(recording.name)
         elif case.subject in known or recording.digest() in seen:
             known.add(case.subject)
-        elif not labels:
-            unlabelled.append(recording.name)
         else:
-            main.run(case, recording)
-            _run_sweeps(model, sweeps, case, recording)
+            unlabelled += [] if labels else [recording.name]
+            has_alarm = isinstance(case.source, Entry) and case.source.alarm
+            finds_beats = model.classifier.beat_delay is not None
+            if labels or (finds_beats and (has_alarm or len(recording.beats()))):
+                main.run(case, recording)
+                _run_sweeps(model, sweeps, case, recording)
         progress("Scoring", done / total)
     for trial in (main, *(trial for own in sweeps.values() for trial in own.values())):
         trial.outcomes[:] = [each for each in trial.outcomes if each.subject not in known]
@@ -177,7 +181,8 @@ def _run_sweeps(
 
 
 def _check_something_was_scored(trial: Trial, data: str, known: int, unlabelled: int) -> None:
-    if any(outcome.present for outcome in trial.outcomes):
+    places = {place[0] for outcome in trial.outcomes for place in outcome.named}
+    if any(outcome.present for outcome in trial.outcomes) or places & {"beats", "alarms"}:
         return
     if trial.outcomes:
         labels = ", ".join(trial.model.labels)
@@ -189,7 +194,7 @@ def _check_something_was_scored(trial: Trial, data: str, known: int, unlabelled:
             "again."
         )
     if unlabelled:
-        raise SubnyqError(f"{data}: its records have beats but no rhythm notes; add a label column")
+        raise SubnyqError(f"{data}: its records have no rhythm notes; add a label column")
     raise SubnyqError(f"{data}: holds only noise; name labelled recordings")
 
 

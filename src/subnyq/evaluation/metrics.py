@@ -9,6 +9,7 @@ import numpy as np
 from subnyq.arrays import Doubles, Flags, Floats, Indices
 from subnyq.io.spans import UNREADABLE, Span
 
+DAY_S = 86_400
 LONG_EPISODE_S = 30
 BEAT_MATCH_S = 0.15
 
@@ -120,12 +121,14 @@ def noticing_delays(spans: Sequence[Span], ends_s: Doubles, called: np.ndarray) 
 def episode_scores(counts: Sequence[Mapping[str, float]]) -> dict[str, Any]:
     """Pool the results of `count_episodes` into EC57's gross statistics."""
     total = {key: sum(each[key] for each in counts) for key in counts[0]}
+    false = total["called"] - total["confirmed"]
     return {
         **{key: total[key] for key in ("true", "found", "called", "confirmed")},
         "sensitivity": ratio(total["found"], total["true"]),
         "positive_predictivity": ratio(total["confirmed"], total["called"]),
         "duration_sensitivity": ratio(total["overlap_s"], total["true_s"]),
         "duration_positive_predictivity": ratio(total["overlap_s"], total["called_s"]),
+        "false_a_day": ratio(DAY_S * false, total.get("judged_s", 0)),
         "over_30_s": total["long"],
         "over_30_s_found": total["long_found"],
     }

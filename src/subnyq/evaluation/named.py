@@ -8,9 +8,16 @@ import numpy as np
 
 from subnyq.arrays import Indices
 from subnyq.columns import Columns
-from subnyq.evaluation.metrics import count_episodes, episode_scores, intervals, match_beats, ratio
+from subnyq.evaluation.metrics import (
+    DAY_S,
+    count_episodes,
+    episode_scores,
+    intervals,
+    match_beats,
+    ratio,
+)
 from subnyq.io import Recording, Span
-from subnyq.pipeline.tables import WINDOW_COLUMNS
+from subnyq.pipeline.tables import FLAG_PROBABILITY, WINDOW_COLUMNS
 from subnyq.results.result import Result
 
 NamedCounts = dict[tuple[str, ...], dict[str, float]]
@@ -28,7 +35,7 @@ def count_outputs(
     """`truth` gives each whole window's place in `labels`, and `rows` its row in the result."""
     counts: NamedCounts = {}
     for name, column in vars(result.windows).items():
-        if name not in WINDOW_COLUMNS and column.dtype != object:
+        if name not in (*WINDOW_COLUMNS, FLAG_PROBABILITY) and column.dtype != object:
             for at, label in enumerate(labels):
                 values = column[rows[truth == at]]
                 if len(values := values[np.isfinite(values)]):
@@ -36,7 +43,8 @@ def count_outputs(
                     counts["columns", name, label] = {"sum": total, "count": len(values)}
     for name, table in result.events.items():
         counts["events", name] = {"count": len(table), "seconds": result.summary["duration_s"]}
-        for kind, own in _by_kind(table, spans):
+        is_found_by_rule = name == "events" and "events_by_kind" in result.summary
+        for kind, own in () if is_found_by_rule else _by_kind(table, spans):
             counts["kinds", name, kind] = own
     if "beats" in result.events and len(true := recording.beats()):
         found = result.beats_s
@@ -72,9 +80,30 @@ def pool_outputs(recordings: Sequence[NamedCounts]) -> dict[str, Any]:
                 scores.setdefault("events", {})[name] = {"count": total["count"], "an_hour": hourly}
             case "kinds", name, kind if total["called"]:
                 scores["events"][name].setdefault("by_kind", {})[kind] = episode_scores(parts)
+            case "findings", kind:
+                seconds = total.pop("seconds")
+                scores.setdefault("findings", {})[kind] = total | {
+                    "duration_sensitivity": ratio(total["found_s"], total["true_s"]),
+                    "false_a_day": ratio(DAY_S * total["false"], seconds),
+                }
+            case "alarms", kind:
+                scores.setdefault("alarms", {})[kind] = total
+            case "curve", threshold:
+                scores.setdefault("curve", []).append(_point(float(threshold), total))
             case ("beats",):
                 scores["beats"] = total | {
                     "sensitivity": ratio(total["matched"], total["true"]),
                     "positive_predictivity": ratio(total["matched"], total["called"]),
                 }
     return scores
+
+
+def _point(threshold: float, total: dict[str, float]) -> dict[str, float | None]:
+    return {
+        "threshold": threshold,
+        "sensitivity": ratio(total["hits"], total["positives"]),
+        "positive_predictivity": ratio(total["hits"], total["calls"]),
+        "episode_sensitivity": ratio(total["found"], total["true"]),
+        "episode_positive_predictivity": ratio(total["confirmed"], total["called"]),
+        "false_a_day": ratio(DAY_S * (total["called"] - total["confirmed"]), total["judged_s"]),
+    }

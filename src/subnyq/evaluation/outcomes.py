@@ -9,6 +9,7 @@ import numpy as np
 
 from subnyq.arrays import Doubles, Flags, Floats, Indices
 from subnyq.evaluation.cases import NO_LABEL, Case, Truth
+from subnyq.evaluation.events import count_events, is_raised
 from subnyq.evaluation.metrics import (
     confusion,
     count_episodes,
@@ -21,11 +22,15 @@ from subnyq.evaluation.metrics import (
     ratio,
 )
 from subnyq.evaluation.named import NamedCounts, count_outputs, pool_outputs
-from subnyq.io import Recording, Span
+from subnyq.io import Entry, Recording, Span
+from subnyq.pipeline.episode_rule import CERTAIN, NO_SCORE, find_episodes, rule_of
 from subnyq.pipeline.feed import connect
 from subnyq.pipeline.tables import Episodes, Names, Windows
 from subnyq.results.model import Model
 from subnyq.results.result import Result
+
+THRESHOLDS = 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9
+"""The points of the curve of sensitivity against predictivity."""
 
 
 @dataclass
@@ -61,8 +66,47 @@ def judge(model: Model, case: Case, recording: Recording, result: Result) -> Out
         cost={key: result.summary[key] for key in ("duration_s", "measurements", "bytes")}
         | result.totals,
         prd=_distortion(model, recording, result, rebuilt),
-        named=count_outputs(result, recording, spans, labels, rows, truth),
+        named=count_outputs(result, recording, spans, labels, rows, truth)
+        | _count_findings(model, case, recording, result)
+        | _count_curve(model, case, result.windows, alignment),
     )
+
+
+def _count_findings(model: Model, case: Case, recording: Recording, result: Result) -> NamedCounts:
+    if model.classifier.beat_delay is None:
+        return {}
+    found = count_events(result, recording, model.recipe.events)
+    counts: NamedCounts = {("findings", kind): own for kind, own in found}
+    if isinstance(case.source, Entry) and (alarm := case.source.alarm):
+        is_true, raised = int(alarm.is_true), is_raised(result, alarm)
+        counts["alarms", alarm.kind] = {
+            "true": is_true,
+            "true_raised": is_true * raised,
+            "false": 1 - is_true,
+            "false_raised": (1 - is_true) * raised,
+        }
+    return counts
+
+
+def _count_curve(model: Model, case: Case, windows: Windows, alignment: _Alignment) -> NamedCounts:
+    """Apply other thresholds to this run's probabilities, for all flagged labels as one."""
+    if not model.flagged.any():
+        return {}
+    shares = windows.flag_probability[alignment.rows]
+    counts: NamedCounts = {}
+    scores = np.where(np.isnan(shares), NO_SCORE, shares * CERTAIN).astype(np.int32)
+    positive = np.isin(alignment.truth, np.flatnonzero(model.flagged))
+    scored = (alignment.truth != NO_LABEL) & (alignment.truth < len(model.labels))
+    for threshold in THRESHOLDS:
+        episodes, called = find_episodes(scores, rule_of(model.recipe, threshold))
+        episodes_s = episodes.astype(float) * model.recipe.signal.window_s
+        matched = _match_episodes(model, case, alignment, model.recipe.labels.flagged, episodes_s)
+        counts["curve", str(threshold)] = matched | {
+            "hits": int((called & positive).sum()),
+            "positives": int(positive.sum()),
+            "calls": int((called & scored).sum()),
+        }
+    return counts
 
 
 def judge_labels(model: Model, case: Case, called: Names) -> Outcome:
@@ -103,7 +147,7 @@ def _judge_calls(
 ) -> Outcome:
     labels, flagged = model.labels, model.recipe.labels.flagged
     spans, every_label, rows, truth = alignment
-    unknown = [each for each in spans if each.label not in (*labels, *model.recipe.labels.unscored)]
+    episodes_s = np.column_stack([episodes.start_s, episodes.end_s])
     called = np.array([labels.index(label) for label in windows.label], int)[rows]
     scored, apart = (truth != NO_LABEL) & (truth < len(labels)), truth >= len(labels)
     outcome = Outcome(
@@ -111,7 +155,10 @@ def _judge_calls(
         confusion(truth[scored], called[scored], len(labels)),
         {span.label for span in spans} & set(labels),
         episodes={
-            each: _match_episodes(each, spans, case.covered, unknown, episodes) for each in flagged
+            each: _match_episodes(
+                model, case, alignment, [each], episodes_s[episodes.label == each]
+            )
+            for each in flagged
         },
     )
     if case.label and model.flagged.any():
@@ -137,18 +184,19 @@ def _windows_end_to_end(windows: Windows, window_s: float) -> tuple[Doubles, Ind
 
 
 def _match_episodes(
-    label: str,
-    spans: Sequence[Span],
-    covered: Sequence[Span],
-    unknown: Sequence[Span],
-    episodes: Episodes,
+    model: Model, case: Case, alignment: _Alignment, labels: Sequence[str], called: Doubles
 ) -> dict[str, float]:
     """Leave out the time that the manifest doesn't list, or gives a label that the model lacks."""
-    called = np.column_stack([episodes.start_s, episodes.end_s])[episodes.label == label]
-    true = intervals(span for span in spans if span.label == label)
-    judged_s = overlaps(called, intervals(covered)) if covered else np.ptp(called, axis=1)
-    judged_s -= overlaps(called, intervals(unknown))
-    return count_episodes(true, called[judged_s > 1e-6]) | {"called_s": float(judged_s.sum())}
+    known, spans = (*model.labels, *model.recipe.labels.unscored), alignment.spans
+    true = intervals(span for span in spans if span.label in labels)
+    judged = [span for span in spans if span.label in known]
+    unknown = intervals(span for span in spans if span.label not in known)
+    called_s = overlaps(called, intervals(case.covered)) if case.covered else np.ptp(called, axis=1)
+    called_s = (called_s - overlaps(called, unknown)) * bool(spans)
+    return count_episodes(true, called[called_s > 1e-6]) | {
+        "called_s": float(called_s.sum()),
+        "judged_s": sum(span.end_s - span.start_s for span in judged),
+    }
 
 
 def _distortion(model: Model, recording: Recording, result: Result, chosen: Flags) -> Floats:

@@ -14,6 +14,7 @@ from subnyq.export.schedule import Schedule
 from subnyq.integer import IntegerModel, arithmetic, layers, samples
 from subnyq.link import frames
 from subnyq.pipeline import measurements
+from subnyq.pipeline.settings import EpisodeSettings
 from subnyq.pipeline.stages import CForm
 from subnyq.pipeline.stages.registry import kinds_where
 from subnyq.results.model import Model
@@ -51,6 +52,12 @@ class Library:
         self._forms: dict[str, CForm] = {
             stage: getattr(model.recipe, stage).c_form(self.model) for stage in STAGES
         }
+        has_rule = any(form.has_episode_rule for form in self._forms.values())
+        if model.recipe.episodes != EpisodeSettings() and not has_rule:
+            raise SubnyqError(
+                f"the C of a {model.recipe.classifier.kind} classifier has no operating point; "
+                "leave episodes.* at their defaults"
+            )
         self.parts: dict[str, list[str]] = {}
         self.files = {f"{self.name}.h": "c/library.h"}
         """Each file, with its template."""

@@ -30,6 +30,7 @@ def to_onnx(model: Model, folder: str | PathLike[str]) -> dict[str, Any]:
         "labels": model.classes,
         "levels": [level._asdict() for level in model.sensor.levels],
         "signal": model.recipe.signal.model_dump(mode="json", exclude_none=True),
+        "episodes": model.recipe.episodes.model_dump(),
         "networks": {f"{stage}.onnx": _describe(model, stage, graphs[stage]) for stage in stages},
         "data": model.card.data,
     }

@@ -95,6 +95,13 @@ class Schedule:
             self.steps.append(Step(layer, timing, reads, output))
         self.kinds = {step.kind for step in self.steps}
         self.cycle = Timing(*np.max([step.timing for step in self.steps], axis=0).tolist())
+        self.outputs = [
+            self.buffers[each].read(
+                self.cycle.period // each.timing.period if each.timing.period else 1
+            )
+            for each in network.outputs
+        ]
+        """All the columns that a cycle makes."""
 
     def _read(self, view: View, timing: Timing, layer: Layer) -> Read:
         buffer, period = self.buffers[view.tensor], view.tensor.timing.period

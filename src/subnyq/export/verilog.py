@@ -16,6 +16,7 @@ from subnyq.hardware.program import Program
 from subnyq.hardware.reference import worst_cycles
 from subnyq.hardware.simulation import BUILD, RUN
 from subnyq.hardware.stimuli import extreme_inputs, simulated_inputs, simulated_windows
+from subnyq.pipeline.settings import EpisodeSettings
 from subnyq.results.model import Model
 
 SIMULATED_WINDOWS = 24
@@ -28,6 +29,8 @@ def export_verilog(
 
     `options` are the fields of `subnyq.hardware.settings.HardwareSettings`.
     """
+    if model.recipe.episodes != EpisodeSettings():
+        raise SubnyqError("the engine has no operating point; leave episodes.* at their defaults")
     program = compile_model(model, **options)
     design = program.design
     engine = _engine(design)
@@ -78,7 +81,7 @@ def _beside_float(model: Model, program: Program) -> str:
     host = Host(model, program.design, windows)
     outcome = run_reference(replace(program, flagged=(True,) * len(model.classes)), host.inputs)
     sensed = model.sensor.measure(windows[..., None], 0)
-    probabilities, codes, _ = model.classifier.classify(sensed)
+    probabilities, codes, *_ = model.classifier.classify(sensed)
     assert model.decoder is not None
     assert codes is not None
     engine, exact = (

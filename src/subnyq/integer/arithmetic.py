@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from subnyq.arrays import Floats, Indices
 from subnyq.errors import SubnyqError
+from subnyq.pipeline import episode_rule
 
 LOWEST, HIGHEST = -128, 127
-CERTAIN = 1 << 15
-"""A probability of one."""
+CERTAIN = episode_rule.CERTAIN
 
 HALVING_TERMS = 22662, 7574, 1296
 """2^−x = 1 − x(a − x(b − xc)) to within 0.0002 for x from 0 to 1, in units of 2^−15."""

@@ -25,7 +25,7 @@ class Value:
 @dataclass(frozen=True)
 class Graph:
     channels: dict[str, int]  # of each input
-    output: Value
+    outputs: list[Value]
     ranges: dict[str, tuple[float, float]]  # of each value, as seen in training
 
 
@@ -49,7 +49,8 @@ def read_graph(stored: Bytes) -> Graph:
             else:
                 known[name] = Value(node.op_type, inputs, position, name, attributes)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    return Graph(channels, known[graph.output[0].name], json.loads(metadata.get("ranges", "{}")))
+    outputs = [known[each.name] for each in graph.output]
+    return Graph(channels, outputs, json.loads(metadata.get("ranges", "{}")))
 
 
 def _constant(tensor: onnx.TensorProto) -> Any:

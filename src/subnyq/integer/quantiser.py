@@ -37,7 +37,7 @@ def quantise(
     """`timings` says how each input is fed. `bounds` replace stored ranges by known ones."""
     graph = read_graph(stored)
     lowering = _Lowering(graph, timings, graph.ranges | dict(bounds or {}))
-    outputs = [view.tensor for view in lowering.views(graph.output)]
+    outputs = [view.tensor for output in graph.outputs for view in lowering.views(output)]
     return IntegerNetwork(lowering.inputs, lowering.layers, outputs)
 
 

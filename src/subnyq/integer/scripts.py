@@ -1,6 +1,6 @@
 """Scripts for the C library to replay: inputs, with the outputs of the Python reference."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from enum import IntEnum
 
@@ -27,6 +27,7 @@ class NodeAction(IntEnum):
     PUSH_NODE = 1
     RECEIVE = 2
     FINISH_NODE = 3
+    MARK_NODE = 4
 
 
 Numbers = Sequence[int] | Indices
@@ -51,8 +52,12 @@ def node_script(
     gain: int = UNIT_GAIN,
     lead: str = "",
     block: int = 32,
+    marks: Collection[int] = (),
 ) -> Integers:
-    """Record a node on a link. `reply` gets each frame, and returns what the node then hears."""
+    """Record a node on a link. `reply` gets each frame, and returns what the node then hears.
+
+    The button is pressed after the blocks that hold the samples `marks`.
+    """
     signal, script = model.recipe.signal, Script()
     feed, began = Feed(signal.rate_hz, (0,), 1, lead), datetime(1970, 1, 1) + timedelta(0, START_S)
     node = Node(model, feed, serial=SERIAL, boot=BOOT, start=began)
@@ -69,6 +74,9 @@ def node_script(
     for start in range(0, len(readings), block):
         part = slice(start, start + block)
         exchange(NodeAction.PUSH_NODE, readings[part], node.push(samples[part]))
+        if any(start <= mark < start + block for mark in marks):
+            node.mark()
+            script.add(NodeAction.MARK_NODE, [], [])
     ended = True
     exchange(NodeAction.FINISH_NODE, [], node.finish())
     return script.words()
@@ -100,8 +108,9 @@ def node_trial(model: Pipeline, readings: Indices) -> Integers:
         for number, fields in enumerate(asked)
     )
     replies = iter([rise, b"noise" + fetch + fetch, repeat + name])
+    marks = 2 * model.recipe.signal.window, len(readings) - 1
     return node_script(
-        model, readings, lambda _: next(replies, b""), gain=GAIN, lead="II", block=100
+        model, readings, lambda _: next(replies, b""), gain=GAIN, lead="II", block=100, marks=marks
     )
 
 

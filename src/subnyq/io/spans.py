@@ -11,6 +11,13 @@ RHYTHM_LABELS = {"(AFIB": AF, "(AFL": FLUTTER, "(unreadable": UNREADABLE}
 NO_RHYTHM = "(other"
 """A rhythm lasts until the next note, so unlabelled time needs a note of its own."""
 
+EVENT_KINDS = "pause", "bradycardia", "tachycardia", "ventricular", "marked"
+PAUSE, BRADYCARDIA, TACHYCARDIA, VENTRICULAR, MARKED = EVENT_KINDS
+
+VENTRICULAR_NOTES = ("(VT", "(VF", "(VFIB", "(VFL")
+VENTRICULAR_BEATS = ("V", "E", "r")
+"""WFDB's symbols."""
+
 # Some copies of the MIT-BIH AF Database write `AF`, and leave out the bracket.
 _LABELS = {**RHYTHM_LABELS, "(AF": AF, NO_RHYTHM: ""}
 
@@ -31,6 +38,11 @@ class Span:
 def rhythm_label(note: str) -> str:
     """The label of a rhythm note such as `(AFIB`. It is empty where unlabelled time begins."""
     return _LABELS.get("(" + note.removeprefix("("), NON_AF)
+
+
+def is_ventricular(span: Span) -> bool:
+    """Say whether a span is ventricular tachycardia, flutter or fibrillation."""
+    return span.label == VENTRICULAR or "(" + span.note.removeprefix("(") in VENTRICULAR_NOTES
 
 
 def until_next(changes: Sequence[tuple[float, str]], end_s: float) -> list[Span]:

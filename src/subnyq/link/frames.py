@@ -45,6 +45,12 @@ WHOLE = -1
 HEADER = -2
 """As a request's base, it asks for the header."""
 
+FLAGGED = 64
+"""Whole windows with flags are sent as a finer frame, whose base is this plus the flags."""
+
+IS_FLAT, IS_MARKED = 1, 2
+"""Flags: the windows are dead though their samples are valid; the wearer pressed the button."""
+
 UNIX_EPOCH_US = (datetime(1970, 1, 1) - datetime.min) // timedelta(microseconds=1)
 MICROSECOND, MINUTE, DAY_MINUTES = timedelta(microseconds=1), timedelta(minutes=1), 1440
 
@@ -67,6 +73,7 @@ class Frame(NamedTuple):
     windows: int = 0
     base: int = WHOLE
     payload: bytes = b""
+    flags: int = 0  # of each live window; an end frame has those of the last part as its level
 
 
 @dataclass
@@ -141,7 +148,9 @@ def check_version(version: int) -> None:
 
 def write_frame(frame: Frame, key: int) -> bytes:
     """Seal a frame. The checksum starts from the sensing's `key`."""
-    kind, session, level, first, windows, base, payload = frame
+    kind, session, level, first, windows, base, payload, flags = frame
+    if flags:
+        kind, base = FINER, FLAGGED + flags
     head = [kind << 6 | level, session & 255, session >> 8, *_digits(first), windows]
     if kind in (FINER, REQUEST):
         head.append(base & 255)

@@ -8,7 +8,18 @@ import numpy as np
 from subnyq.arrays import Bytes, Indices
 from subnyq.errors import SubnyqError
 from subnyq.jit import compiled, inlined
-from subnyq.link.frames import FINER, MAGIC, OPENING, REQUEST, WHOLE, Frame, Header, LinkFaults
+from subnyq.link.frames import (
+    FINER,
+    FLAGGED,
+    LIVE,
+    MAGIC,
+    OPENING,
+    REQUEST,
+    WHOLE,
+    Frame,
+    Header,
+    LinkFaults,
+)
 
 Item = Header | Frame
 
@@ -22,7 +33,7 @@ MAGIC_BYTES = np.frombuffer(MAGIC, np.uint8)
 BAD, CUT = 0, -1
 """In place of where a frame ends: it is none, or it may be one when more bytes have come."""
 
-START, END, KIND, SESSION, LEVEL, FIRST, WINDOWS, BASE, PAYLOAD = range(9)
+START, END, KIND, SESSION, LEVEL, FIRST, WINDOWS, BASE, PAYLOAD, FLAGS = range(10)
 """What a scan gives for each frame."""
 
 IS_HEADER = -1  # as a kind
@@ -49,15 +60,25 @@ class FrameReader:
         state, done = self._state, 0
         seen, data = len(state.pending), state.pending + data
         found, rest = _scan(np.frombuffer(data, np.uint8), seen, self._key, self._largest)
-        for start, end, kind, session, level, first, windows, base, payload in found.tolist():
+        for (
+            start,
+            end,
+            kind,
+            session,
+            level,
+            first,
+            windows,
+            base,
+            payload,
+            flags,
+        ) in found.tolist():
             if start > done or state.searching:
                 self.faults.damaged += 1
                 state.searching = False
             done = end
             if kind != IS_HEADER:
-                items.append(
-                    Frame(kind, session, level, first, windows, base, data[payload : end - 4])
-                )
+                own = data[payload : end - 4]
+                items.append(Frame(kind, session, level, first, windows, base, own, flags))
                 continue
             try:
                 items.append(Header.unpack(data[start:end]))
@@ -75,7 +96,7 @@ def _scan(data: Bytes, seen: int, key: int, largest: int) -> tuple[Indices, int]
 
     None lies wholly within the first `seen` bytes.
     """
-    found = np.zeros((len(data) // SHORTEST, 9), np.int64)
+    found = np.zeros((len(data) // SHORTEST, FLAGS + 1), np.int64)
     count, start, rest = 0, 0, len(data)
     while start < len(data):
         end = header = _header_end(data, start)
@@ -147,4 +168,7 @@ def _read_head(data: Bytes, start: int, end: int, row: Indices) -> bool:
     row[SESSION] = data[tag + 1] + 256 * data[tag + 2]
     row[FIRST], row[WINDOWS], row[PAYLOAD] = first, data[count], count + 1 + has_base
     row[BASE] = np.int8(data[count + 1]) if has_base else WHOLE
+    row[FLAGS] = 0
+    if kind == FINER and row[BASE] >= FLAGGED:
+        row[KIND], row[BASE], row[FLAGS] = LIVE, WHOLE, row[BASE] - FLAGGED
     return bool(0 <= first < 1 << 32 and row[PAYLOAD] <= end - 4)

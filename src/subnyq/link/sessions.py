@@ -221,7 +221,7 @@ class Sessions:
         """A node sends a window at one level, and the same windows as the same bytes."""
         if isinstance(item, Header) or item.kind >= END:
             return True
-        kind, _, level, first, windows, base, payload = item
+        kind, _, level, first, windows, base, payload, _ = item
         marks, checksum = self._state.marks, zlib.crc32(payload)
         shape = first << 24 | windows << 16 | level << 8 | base & 255
         is_new = shape not in marks

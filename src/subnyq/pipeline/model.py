@@ -33,6 +33,8 @@ PINNING = "fixed"
 ADJUSTABLE = (
     "controller.*",
     "device.*",
+    "episodes.*",
+    "events.*",
     "link.frame_bytes",
     "link.keep",
     "decoder.steps",
@@ -40,12 +42,15 @@ ADJUSTABLE = (
 )
 """The settings that can change after training."""
 
+EVIDENCE = "events.margin_s", "events.baseline_every_s"
+
 
 class Card(BaseModel, defer_build=True):
     """Where a model came from."""
 
     seed: int = 0
     data: dict[str, str | None] = {}  # each data set, with its credit
+    records: dict[str, list[str]] = {}  # those used, of the public sets whose copies differ
     validation: dict[str, Any] = {}
     seen: list[str] = []  # hashes of the recordings that it was fitted or tuned on
 
@@ -185,6 +190,12 @@ class Pipeline:
         if keys.get("controller.kind") not in (None, PINNING, self.recipe.controller.kind):
             raise SubnyqError("--set controller.kind: another controller needs training again")
         model = self.replaced(recipe=self.recipe.changed(keys).on_device(device))
+        for key in keys:
+            if key.startswith("episodes.") and not self.flagged.any():
+                raise SubnyqError(f"--set {key}: {self.recipe.name} flags no label")
+            is_threshold = key.startswith("events.") and key not in EVIDENCE
+            if is_threshold and self.classifier.beat_delay is None:
+                raise SubnyqError(f"--set {key}: {self.recipe.name} finds no events")
         model.controller()  # refuse an unknown level now, and not in the middle of a batch
         return model
 

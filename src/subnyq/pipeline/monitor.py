@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from subnyq.arrays import Floats
+from subnyq.errors import SubnyqError
 from subnyq.pipeline.feed import Feed
 from subnyq.pipeline.gateway import Gateway
 from subnyq.pipeline.model import Pipeline
@@ -54,6 +55,12 @@ class Monitor:
         if reports:
             self.node.skip(reports)
         yield self.push_unchecked(np.full((rest, width), np.nan, np.float32))
+
+    def mark(self) -> None:
+        """Note a press of the wearer's button, now. It becomes an event of the kind `marked`."""
+        if "events" not in self.gateway.nothing.events:
+            raise SubnyqError(f"{self._recipe.name} finds no events, so it can't keep a mark")
+        self.node.mark()
 
     def set_goal(self, **goal: object) -> None:
         """Change the controller's settings from the next report on, such as `give_up=3`."""

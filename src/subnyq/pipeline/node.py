@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from subnyq.arrays import Floats
 from subnyq.errors import SubnyqError
 from subnyq.io import Resampler
-from subnyq.link.frames import Header
+from subnyq.link.frames import IS_FLAT, IS_MARKED, Header
 from subnyq.pipeline.feed import Feed
+from subnyq.pipeline.measurements import MISSING, digitise
 from subnyq.pipeline.model import LevelName, Pipeline
 from subnyq.pipeline.sender import Sender
 
@@ -94,6 +95,13 @@ class Node:
                 self._due = math.floor(due_s * self._feed.rate_hz) - 1
                 return
 
+    def mark(self) -> None:
+        """Note a press of the wearer's button, in the window that the next sample belongs to."""
+        if self._duration_s is not None:
+            raise SubnyqError("the recording is finished, so nothing can be marked in it")
+        window = int(self._pushed / self._feed.rate_hz / self._signal.window_s + 1e-9)
+        self._sender.flag([window], IS_MARKED)
+
     def skip(self, reports: int) -> None:
         """Stay off for so many reports, within invalid samples at the model's rate."""
         self._pushed += reports * self._report * self._signal.window
@@ -131,6 +139,9 @@ class Node:
         size = min(self._unmeasured, most)
         size -= size % report * (self._duration_s is None)
         samples, self._samples = self._samples[: size * window], self._samples[size * window :]
-        self._sender.add(
-            self._sensor.measure(samples.reshape(size, window, -1), self._sender.level)
-        )
+        windows, sender = samples.reshape(size, window, -1), self._sender
+        measured = self._sensor.measure(windows, sender.level)
+        if self._sensor.refinable and len(dead := np.flatnonzero(measured.levels == MISSING)):
+            is_valid = digitise(windows[dead], self._signal.resolution)[1]
+            sender.flag((sender.measured + dead[is_valid]).tolist(), IS_FLAT)
+        sender.add(measured)

@@ -17,7 +17,15 @@ from pydantic import (
 
 from subnyq.errors import SubnyqError
 from subnyq.pipeline.device import Device
-from subnyq.pipeline.settings import Labels, Link, Settings, Signal, Training
+from subnyq.pipeline.settings import (
+    EpisodeSettings,
+    EventSettings,
+    Labels,
+    Link,
+    Settings,
+    Signal,
+    Training,
+)
 from subnyq.pipeline.stages import (
     ClassifierSettings,
     ControllerSettings,
@@ -39,6 +47,8 @@ class Recipe(Settings):
     classifier: SerializeAsAny[ClassifierSettings]
     controller: SerializeAsAny[ControllerSettings]
     decoder: SerializeAsAny[DecoderSettings] | None = None
+    episodes: EpisodeSettings = EpisodeSettings()
+    events: EventSettings = EventSettings()
     link: Link = Link()
     training: Training = Training()
     device: Device = Field(default_factory=lambda: Device(**_read_toml(DEFAULT_DEVICE)))

@@ -1,6 +1,7 @@
 """The node's end of the link: it keeps recent windows, frames them, and answers requests."""
 
 from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from subnyq.link.frames import (
     FINER,
     HEADER,
     HEADER_EVERY,
+    IS_MARKED,
     LIVE,
     MOST_WINDOWS,
     OVERHEAD,
@@ -37,6 +39,7 @@ class Sender:
         self._reader = FrameReader(header.key, OVERHEAD)
         self._answered: dict[int, Frame] = {}  # the latest requests, by their number
         self._kept, self._base = self._blank(0), 0  # with the window in its first row
+        self._flags: dict[int, int] = {}  # of the few windows that have any
         self._heard = 0
         self._microseconds: int | None = None
         self._post(header.pack())
@@ -57,12 +60,22 @@ class Sender:
         kept.values[rows], kept.exponents[rows] = new.values, new.exponents
         self.measured += count
 
+    def flag(self, windows: Iterable[int], flag: int) -> None:
+        """Flag windows that have not been reported."""
+        for window in windows:
+            self._flags[window] = self._flags.get(window, 0) | flag
+
     def report(self, windows: int) -> None:
         first, self.clock = self.clock, self.clock + windows
         self._kept.levels[first - self._base : self.clock - self._base] = self.level
         if first and first % HEADER_EVERY < self._link.report_every:
             self._post(self._header.pack())
-        self._send(WHOLE, self.level, first, self.clock)
+        if self._flags:
+            oldest = min(first, self.clock - self._link.keep)
+            self._flags = {window: own for window, own in self._flags.items() if window >= oldest}
+            self._send_whole(first, self.clock)
+        else:
+            self._send(WHOLE, self.level, first, self.clock)
 
     def skip(self, windows: int) -> None:
         """Pass dead windows. The last are sent, or the gateway would ask for them."""
@@ -74,9 +87,9 @@ class Sender:
     def end(self, microseconds: int) -> None:
         self._microseconds, header = microseconds, self._header
         totals = write_numbers(microseconds, self._heard % 2**32)
-        self._post(
-            write_frame(Frame(END, header.session, 0, self.clock, payload=totals), header.key)
-        )
+        marked = self._flags.get(self.clock, 0) & IS_MARKED
+        frame = Frame(END, header.session, marked, self.clock, payload=totals)
+        self._post(write_frame(frame, header.key))
 
     def receive(self, data: bytes) -> None:
         self._heard += len(data)
@@ -108,19 +121,23 @@ class Sender:
             if not (self._is_pinned or sensor.channels_read(level) & ~self._header.channels):
                 self.level = level
         elif base == WHOLE and first < stop:
-            levels = self._kept.levels[first - self._base : stop - self._base]
-            for start, end in np.transpose(runs(levels)).tolist():
-                self._send(WHOLE, int(levels[start]), first + start, first + end)
+            self._send_whole(first, stop)
         elif 0 <= base < level and sensor.refinable and not self._is_pinned:
             self._send(base, level, first, stop)
 
-    def _send(self, base: int, level: int, first: int, stop: int) -> None:
+    def _send_whole(self, first: int, stop: int) -> None:
+        levels = self._kept.levels[first - self._base : stop - self._base]
+        flags = np.array([self._flags.get(window, 0) for window in range(first, stop)])
+        for start, end in np.transpose(runs(levels, flags)).tolist():
+            self._send(WHOLE, int(levels[start]), first + start, first + end, int(flags[start]))
+
+    def _send(self, base: int, level: int, first: int, stop: int, flags: int = 0) -> None:
         kind, coder, header = LIVE if base == WHOLE else FINER, self._sensor.coder, self._header
         while first < stop:
             rows = slice(first - self._base, min(stop, first + MOST_WINDOWS) - self._base)
             values, exponents = self._kept.values[rows], self._kept.exponents[rows]
             payload, windows = coder.encode(values, exponents, base, level, self._room)
-            frame = Frame(kind, header.session, level, first, windows, base, payload)
+            frame = Frame(kind, header.session, level, first, windows, base, payload, flags)
             self._post(write_frame(frame, header.key))
             first += windows
 

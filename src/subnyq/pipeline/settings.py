@@ -15,6 +15,9 @@ Weights = Mapping[str, NDArray[Any]]
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
+MOST_BEATS = 64
+Beats = Annotated[int, Field(ge=2, le=MOST_BEATS)]
+
 
 class Settings(BaseModel):
     """One table of a recipe. An unknown key is an error."""
@@ -73,6 +76,29 @@ class Labels(Settings):
     cover: float = Field(default=1, ge=0.5, le=1)
     notes: dict[str, Annotated[str, Field(min_length=1)]] | None = None
     """Labels of the recipe's own for raw rhythm notes, such as `{"(VT" = "VT"}`."""
+
+
+class EpisodeSettings(Settings):
+    """The operating point: which calls of a flagged label make an episode."""
+
+    threshold: float = Field(default=0.5, gt=0, lt=1)
+    hold: float = Field(default=1, gt=0, le=1)
+    shortest_s: float = Field(default=0, ge=0, le=3600)
+    gap_s: float = Field(default=0, ge=0, le=3600)
+
+
+class EventSettings(Settings):
+    """When beats make an event, and what is fetched around events and episodes."""
+
+    pause_s: float = Field(default=3, ge=1, le=30)
+    bradycardia_bpm: float = Field(default=40, ge=10, le=100)
+    bradycardia_beats: Beats = 5
+    tachycardia_bpm: float = Field(default=140, ge=60, le=300)
+    tachycardia_beats: Beats = 17
+    ventricular_bpm: float = Field(default=100, ge=30, le=300)
+    ventricular_beats: Beats = 5
+    margin_s: float = Field(default=0, ge=0, le=30)
+    baseline_every_s: float = Field(default=0, ge=0, le=1e7)
 
 
 class Link(Settings):

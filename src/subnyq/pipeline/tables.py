@@ -25,6 +25,11 @@ BRIDGED_S = 10.0
 
 SLACK_S = 1e-6
 
+REASON, FLAG_PROBABILITY = "reason", "flag_probability"
+"""The last columns of windows: why one is unreadable, and what the threshold is applied to."""
+
+LINK, LEAD_OFF, NOISE = REASONS = "link", "lead off", "noise"
+
 
 @dataclass
 class Labelled(Columns):
@@ -119,9 +124,9 @@ class Update(NamedTuple):
     """What has become known since the last call."""
 
     labels: Labelled
-    """Windows whose label is now final."""
+    """Windows that have been called. The operating point may yet withdraw or bridge them."""
     windows: Windows
-    """Older windows, for which no more rows can come."""
+    """Older windows, whose labels are final, and for which no more rows can come."""
     waveforms: list[Stretch]
     """The reconstruction of those windows."""
     reply: bytes = b""

@@ -1,4 +1,4 @@
-"""A batch's index: its results ranked by flagged time, its failures, and what it skipped."""
+"""A batch's index: its results ranked by urgency, its failures, and what it skipped."""
 
 import csv
 from collections.abc import Sequence
@@ -8,17 +8,18 @@ from typing import Any
 from urllib.parse import quote
 
 from subnyq.errors import SubnyqError
+from subnyq.formatting import urgent
 from subnyq.io import atomic_file
 from subnyq.io.discovery import Skipped
 from subnyq.io.modalities import ECG
-from subnyq.io.spans import UNREADABLE
+from subnyq.io.spans import PAUSE, UNREADABLE, VENTRICULAR
 from subnyq.report.pages import GENERATOR, write_page
 from subnyq.results.batch import Item
 from subnyq.results.model import Model
 from subnyq.results.writers import LineFeeds, as_text
 
 HEADING = "input,folder,verdict,flagged_s,unreadable_s,duration_s,error"  # of every release
-COLUMNS = (*HEADING.split(","), "skipped")
+COLUMNS = (*HEADING.split(","), "skipped", "urgent")
 SIGNATURES = {"index.csv": HEADING, "index.html": GENERATOR}
 
 
@@ -40,15 +41,15 @@ def write_index(
         {
             "input": str(item.path),
             "folder": item.folder.name,
+            "urgent": urgent(summary),
             "verdict": summary["verdict"],
             "flagged_s": round(sum(summary["seconds_by_label"][label] for label in flagged), 6),
             "unreadable_s": summary["seconds_by_label"][UNREADABLE],
             "duration_s": summary["duration_s"],
         }
-        for item in items
+        for item in sorted(items, key=lambda item: _rank(item.summary, flagged))
         if (summary := item.summary)
     ]
-    results.sort(key=lambda row: -row["flagged_s"])
     failures = [{"input": str(item.path), "error": item.error} for item in items if item.error]
     skips = [{"input": str(path), "skipped": reason} for path, reason in skipped]
     with (
@@ -66,8 +67,19 @@ def write_index(
             model=model.recipe.name,
             flagged=flagged,
             is_ecg=ECG in model.recipe.signal.modalities,
+            finds_events=model.classifier.beat_delay is not None,
             results=results,
             failures=failures,
             skips=skips,
             link=lambda name: f"./{quote(fsencode(name))}/{target}",
         )
+
+
+def _rank(summary: dict[str, Any] | None, flagged: Sequence[str]) -> tuple[float, ...]:
+    """Ventricular runs, sure pauses, flagged time, and last the pauses that may be a loose lead."""
+    if not summary:
+        return ()
+    kinds, none = summary.get("events_by_kind", {}), {"count": 0, "doubtful": 0}
+    runs, pauses = kinds.get(VENTRICULAR, none), kinds.get(PAUSE, none)
+    flagged_s = sum(summary["seconds_by_label"][label] for label in flagged)
+    return not runs["count"], pauses["count"] == pauses["doubtful"], -flagged_s, -pauses["count"]

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from subnyq.columns import runs
+from subnyq.columns import Columns, runs
 from subnyq.io import Channel, Recording, WaveformWriter
+from subnyq.io.spans import EVENT_KINDS, UNREADABLE
 from subnyq.pipeline.gateway import Gateway
 from subnyq.pipeline.gateway.state import LinkState, Segment
 from subnyq.pipeline.model import Pipeline
-from subnyq.pipeline.tables import Episodes, Update, Windows, join_events
+from subnyq.pipeline.tables import REASON, REASONS, Episodes, Names, Update, Windows, join_events
+from subnyq.results.rates import heart_rates
 from subnyq.results.result import WAVEFORM, Result
 from subnyq.results.writers import close_waveform, write_tables
 
@@ -52,6 +54,12 @@ def collect(
     episodes = Episodes.of(windows, pipeline.recipe.labels.flagged)
     totals = pipeline.costs.totals(np.array(link.sensed), link.bytes_up + link.bytes_down)
     summary = summarise(pipeline, link, windows, episodes, totals)
+    vars(episodes)[REASON] = _reasons(windows, episodes)
+    if pipeline.classifier.beat_delay is not None:
+        events = {**events, "events": _ended(events["events"], summary["duration_s"])}
+        summary["heart_rate"], by_episode = heart_rates(events["beats"], windows, episodes)
+        summary["events_by_kind"] = _count_events(events["events"])
+        vars(episodes).update(by_episode)
     summary |= {"events": {name: len(events[name]) for name in events}} if events else {}
     summary["notes"] = [*notes, *_restart_notes(link, signal.window_s)]
     stored = folder or waveforms
@@ -88,6 +96,7 @@ def summarise(
         "duration_s": duration_s,
         "verdict": episodes.verdict(pipeline.labels, recipe.labels.flagged),
         "seconds_by_label": {label: total(episodes.seconds(label)) for label in pipeline.labels},
+        "unreadable_by_reason": {each: total(seconds[windows.reason == each]) for each in REASONS},
         "seconds_by_level": {name: round(own, 6) for name, own in by_level.items() if name},
         "reconstructed_s": total(seconds[windows.reconstructed]),
         "coarse_s": total(seconds[windows.coarse]),
@@ -99,6 +108,35 @@ def summarise(
         "frames": asdict(link.reader.faults),
         "segments": [_describe(segment, recipe.signal.window_s) for segment in link.segments],
     }
+
+
+def _reasons(windows: Windows, episodes: Episodes) -> Names:
+    """Give each unreadable episode the reason that holds most of its time."""
+    firsts, seconds = (
+        np.searchsorted(windows.start_s, episodes.start_s),
+        windows.end_s - windows.start_s,
+    )
+    held = [np.add.reduceat(seconds * (windows.reason == each), firsts) for each in REASONS]
+    reasons = np.array(REASONS, object)[np.argmax(held, axis=0)]
+    return np.where(episodes.label == UNREADABLE, reasons, "")
+
+
+def _ended(events: Columns, duration_s: float) -> Columns:
+    """Drop the rows that only raised an event, and put the others in order."""
+    events = events[np.isfinite(events.end_s)]
+    vars(events)["end_s"] = np.minimum(events.end_s, duration_s)
+    return events[np.argsort(events.start_s, kind="stable")]
+
+
+def _count_events(events: Columns) -> dict[str, dict[str, float]]:
+    counts = {}
+    for kind in EVENT_KINDS:
+        own = events[events.kind == kind]
+        sure = own[own.confidence >= 0.5]
+        longest, doubtful = sure if len(sure) else own, len(own) - len(sure)
+        longest_s = round(float((longest.end_s - longest.start_s).max(initial=0)), 6)
+        counts[kind] = {"count": len(own), "doubtful": doubtful, "longest_s": longest_s}
+    return counts
 
 
 def _describe(segment: Segment, window_s: float) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -54,21 +55,23 @@ class Result:
         return next(self.excerpts([(0, self.summary["duration_s"])]))
 
     def excerpts(self, spans_s: Iterable[tuple[float, float]]) -> Iterator[Floats]:
-        """Yield parts of `waveform`, for spans in time order, without holding the whole."""
-        stretches = self._stretches()
-        current = None
+        """Yield parts of `waveform`, for spans in the order of their starts, without holding it."""
+        stretches, held = self._stretches(), list[Stretch]()
         for span_s in spans_s:
             first, stop = (round(time_s * self.channel.rate_hz) for time_s in span_s)
             excerpt = np.full(stop - first, np.nan, np.float32)
-            while (current := current or next(stretches, None)) and current.start < stop:
-                end = current.start + len(current.samples)
-                low, high = max(first, current.start), min(stop, end)
+            earlier, held = held, []
+            for stretch in chain(earlier, stretches):
+                end = stretch.start + len(stretch.samples)
+                low, high = max(first, stretch.start), min(stop, end)
                 if low < high:
-                    part = current.samples[low - current.start : high - current.start]
+                    part = stretch.samples[low - stretch.start : high - stretch.start]
                     excerpt[low - first : high - first] = part
-                if end > stop:
+                if end > first:  # the next span may overlap this one
+                    held.append(stretch)
+                if end >= stop:
+                    held += [each for each in earlier if each.start > stretch.start]
                     break
-                current = None
             yield excerpt
 
     def _stretches(self) -> Iterator[Stretch]:

@@ -31,10 +31,22 @@ def close_waveform(writer: WaveformWriter, result: Result, window_s: float) -> N
     writer.close(
         round(result.summary["duration_s"] * rate_hz),
         list(map(Span, episodes.start_s, episodes.end_s, episodes.label)),
-        _coarse_notes(windows),
+        [*_coarse_notes(windows), *_event_notes(result)],
         beats=result.beats_s.tolist(),
+        beat_types=vars(result.events["beats"]).get("type", ()) if len(result.beats_s) else (),
         gaps=gaps.tolist(),
     )
+
+
+def _event_notes(result: Result) -> list[tuple[float, str]]:
+    if "events_by_kind" not in result.summary:
+        return []
+    events = result.events["events"]
+    return [
+        note
+        for start_s, end_s, kind in zip(events.start_s, events.end_s, events.kind, strict=True)
+        for note in ((start_s, kind), (end_s, f"{kind} ends"))
+    ]
 
 
 def _coarse_notes(windows: Windows) -> list[tuple[float, str]]:

@@ -14,6 +14,7 @@ from subnyq.pipeline.recipe import Recipe
 from subnyq.pipeline.settings import Weights
 from subnyq.pipeline.stages.stage import STAGES
 from subnyq.progress import Progress
+from subnyq.training.beats import BeatTimes
 from subnyq.training.job import Job
 from subnyq.training.tracks import Track, TrackStore, load_noise, tile
 
@@ -25,7 +26,13 @@ class Corpus:
     """The training side, split by subject and read into memory."""
 
     def __init__(
-        self, recipe: Recipe, cases: Sequence[Case], room: int, seed: int, progress: Progress
+        self,
+        recipe: Recipe,
+        cases: Sequence[Case],
+        room: int,
+        seed: int,
+        progress: Progress,
+        without_signal: Sequence[Case] = (),
     ) -> None:
         self._recipe, self._seed, self._progress = recipe, seed, progress
         noise = recipe.labels.noise
@@ -37,6 +44,7 @@ class Corpus:
         self._store, checking = (TrackStore(room, len(recipe.signal.channels)) for _ in range(2))
         self.tracks, self.validation = self._store.tracks, checking.tracks
         self.noise: list[Track] = []
+        self.beat_times = [BeatTimes.of(case, self.classes) for case in without_signal]
         for done, case in enumerate(cases, 1):
             if all(span.label == noise for span in case.spans):
                 self.noise += load_noise(case, recipe)
@@ -65,8 +73,8 @@ class Corpus:
         pipeline = Pipeline(self._recipe, self.classes, dict(weights))
         # Each stage has its own random stream, so changing one leaves the others as they were.
         random = np.random.default_rng([self._seed, STAGES.index(stage)])
-        samples = self._store.samples
-        return Job(pipeline, tracks, samples, self.validation, self.noise, random, self._progress)
+        sides = tracks, self._store.samples, self.validation, self.noise
+        return Job(pipeline, *sides, random, self._progress, self.beat_times)
 
 
 def _labels_with_windows(track: Track, recipe: Recipe) -> set[int]:

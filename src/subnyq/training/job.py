@@ -1,6 +1,6 @@
 """What every stage's trainer is given."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.recipe import Recipe
 from subnyq.pipeline.settings import Weights
 from subnyq.progress import Progress
+from subnyq.training.beats import BeatTimes
 from subnyq.training.tracks import Segment, Track, find_segments, tile
 
 
@@ -27,6 +28,7 @@ class Job:
     noise: list[Track]
     random: np.random.Generator
     progress: Progress
+    beat_times: Sequence[BeatTimes] = ()
 
     @property
     def recipe(self) -> Recipe:

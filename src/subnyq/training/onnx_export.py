@@ -22,7 +22,9 @@ BATCH, STEPS = 0, 3
 Examples = Sequence[Mapping[str, Floats]]
 
 
-def export_onnx(network: nn.Module, examples: Examples) -> Bytes:
+def export_onnx(
+    network: nn.Module, examples: Examples, outputs: Sequence[str] = ("output",)
+) -> Bytes:
     """Return the network as ONNX, for any batch and number of steps that it can take.
 
     An axis of length 1 in the largest example stays fixed. The range of every activation on
@@ -35,7 +37,7 @@ def export_onnx(network: nn.Module, examples: Examples) -> Bytes:
             network,
             tuple(map(torch.from_numpy, largest.values())),
             input_names=list(largest),
-            output_names=["output"],
+            output_names=list(outputs),
             dynamic_shapes=[
                 {axis: hint for axis, hint in free.items() if array.shape[axis] > 1}
                 for array in largest.values()
@@ -83,7 +85,8 @@ def _name_free_axes(graph: onnx.GraphProto) -> None:
 def _activation_ranges(model: onnx.ModelProto, examples: Examples) -> dict[str, list[float]]:
     probe = onnx.ModelProto()
     probe.CopyFrom(model)
-    inner = [node.output[0] for node in model.graph.node if node.output[0] != "output"]
+    outer = {output.name for output in model.graph.output}
+    inner = [node.output[0] for node in model.graph.node if node.output[0] not in outer]
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from subnyq.arrays import Floats, Indices
+from subnyq.arrays import Doubles, Floats, Indices
 from subnyq.errors import naming
 from subnyq.evaluation.cases import NO_LABEL, Case, Truth
+from subnyq.evaluation.metrics import intervals
 from subnyq.io import Recording
 from subnyq.io.leads import is_status
+from subnyq.io.spans import is_ventricular
 from subnyq.pipeline.feed import connect
 from subnyq.pipeline.plausibility import Plausibility
 from subnyq.pipeline.recipe import Recipe
+from subnyq.training.beats import Beats
 
 
 @dataclass(eq=False)
@@ -25,6 +28,8 @@ class Track:
     subject: str = ""
     spare: bool = False  # a lead other than the one that a run would choose
     offset: int = 0  # where its samples start in its store
+    beats: Beats = field(default_factory=lambda: Beats(np.empty(0), np.empty(0, np.int64)))
+    ventricular_s: Doubles = field(default_factory=lambda: np.empty((0, 2)))  # starts and ends
 
 
 class Segment(NamedTuple):
@@ -53,6 +58,7 @@ class TrackStore:
         chosen, feed = connect(recording, signal)
         plausibility, truth = Plausibility(signal, feed), Truth(case.spans, labels)
         spares = _spare_leads(recording, chosen[0]) if recipe.training.all_leads else []
+        heart = Beats.of(recording), intervals(filter(is_ventricular, recording.annotations()))
         for channels in (chosen, *([index] for index in spares if len(signal.channels) == 1)):
             offset, is_spare = self._length, channels is not chosen
             for block in recording.blocks(channels, signal.rate_hz):
@@ -61,7 +67,8 @@ class TrackStore:
                 if not is_spare:
                     plausibility.watch(block)
             samples = self._samples[offset : self._length]
-            self.tracks.append(Track(samples, truth, case.data, case.subject, is_spare, offset))
+            track = Track(samples, truth, case.data, case.subject, is_spare, offset, *heart)
+            self.tracks.append(track)
         with naming(recording.origin):
             plausibility.check()
 

@@ -1,6 +1,7 @@
 """The one training entry."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -44,8 +45,14 @@ def train(
             raise SubnyqError(f"{file}: no such file; correct {key}")
     data_sets = open_all(data)
     cases, digests, channels, room = [], [], [], 0
+    without_signal = []
+    records: dict[str, list[str]] = {each.name: [] for each in data_sets if each.may_be_part}
     for case, recording in read_cases(data_sets, "train", recipe.labels.notes):
-        if case.spans:
+        if case.spans and case.data in records:
+            records[case.data].append(recording.name)
+        if case.spans and not recording.channels:
+            without_signal.append(replace(case, source=recording))
+        elif case.spans:
             cases.append(case)
             digests.append(recording.digest())
             if any(span.label != recipe.labels.noise for span in case.spans):
@@ -56,10 +63,11 @@ def train(
         recipe = _with_channels_of(recipe, channels)
         always_on = full_duty(recipe.signal)
         recipe.device.sensor_microwatts(always_on, recipe.signal.window_s)  # fail before the fit
-        corpus = Corpus(recipe, cases, room, seed, progress)
+        corpus = Corpus(recipe, cases, room, seed, progress, without_signal)
     card = Card(
         seed=seed,
         data={data_set.name: data_set.credit for data_set in data_sets},
+        records={name: own for name, own in records.items() if own},
         seen=sorted(set(digests)),
     )
     weights = corpus.fit(trainers)

@@ -3,13 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from subnyq.io.readers import read
 from subnyq.io.recording import Recording
 from subnyq.io.source import Source
 
 Split = Literal["train", "test"]
+
+
+class Alarm(NamedTuple):
+    """A bedside monitor's alarm, as experts judged it."""
+
+    kind: str  # of event
+    is_true: bool
+    time_s: float  # or the recording's end, if that is earlier
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Entry:
     rate: float | None = None
     unit: str | None = None
     reader: Callable[[Path], Source] | None = None  # for a publisher's own layout
+    alarm: Alarm | None = None
 
     def read(self) -> Recording:
         """The whole recording: `start_s` and `end_s` are times on its axis."""
@@ -44,3 +53,4 @@ class DataSet:
     name: str
     credit: str | None
     entries: tuple[Entry, ...]
+    may_be_part: bool = False  # of a public set, of which copies differ

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from subnyq.errors import SubnyqError
-from subnyq.io.datasets.named import NamedSet, data_folder, find_named, is_present, list_entries
+from subnyq.io.datasets.named import NamedSet, find_named, folder_of, is_present, list_entries
 from subnyq.progress import Progress, no_progress
 
 _RETRIES = 3
@@ -24,7 +24,7 @@ def fetch(name: str, *, mirror: str | None = None, progress: Progress = no_progr
     `mirror` takes the place of the publisher's scheme and host. Whole files of an interrupted
     download are kept, so that the next call carries on.
     """
-    named, folder = find_named(name), data_folder() / name
+    named, folder = find_named(name), folder_of(name)
     if is_present(name):
         return folder
     if folder.exists() and any(folder.iterdir()):

@@ -1,64 +1,15 @@
 """Named data sets, split by subject from their publishers' files alone."""
 
-import csv
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from subnyq.errors import SubnyqError
-from subnyq.io.datasets import motion_sets
+from subnyq.io.datasets import beat_sets, ecg_sets, motion_sets
 from subnyq.io.datasets.dataset import DataSet, Entry
 from subnyq.io.datasets.manifest import read_manifest
-from subnyq.io.readers import read
-from subnyq.io.spans import AF, NON_AF, UNREADABLE
-
-_MITDB_TRAIN = (
-    "101 102 104 106 107 108 109 112 114 115 116 118 119 122 124 "
-    "203 205 207 208 209 215 217 220 223 230"
-)
-_MITDB_TEST = (
-    "100 103 105 111 113 117 121 123 200 201 202 210 212 213 214 219 221 222 228 231 232 233 234"
-)
-_CINC_LABELS = {"A": AF, "N": NON_AF, "O": NON_AF, "~": UNREADABLE}
-_CINC_REPEATS = {"A01176", "A03123"}
-_NOISE_TEST_S = 600
-
-
-def _mitdb(folder: Path) -> Iterator[Entry]:
-    test = _MITDB_TEST.split()
-    for record in sorted(_MITDB_TRAIN.split() + test):
-        subject = "201" if record == "202" else record  # Two tapes of one person.
-        yield Entry(folder / f"{record}.hea", subject, split="test" if record in test else "train")
-
-
-def _cinc2017(folder: Path) -> Iterator[Entry]:
-    reference = folder / "REFERENCE-v3.csv"
-    try:
-        rows = csv.reader(reference.read_text(encoding="utf-8").splitlines())
-        records = [(name, int(name[1:]), _CINC_LABELS[code]) for name, code in rows]
-    except (OSError, ValueError, KeyError) as error:
-        raise SubnyqError(f"{reference}: is missing or damaged. Download it again.") from error
-    for name, number, label in records:
-        if name not in _CINC_REPEATS:
-            path = folder / "training2017" / f"{name}.hea"
-            yield Entry(path, name, label, split="train" if number % 5 else "test")
-
-
-def _aftdb(folder: Path) -> Iterator[Entry]:
-    groups = [("learning-set", letter, 10) for letter in "nst"] + [("test-set-a", "a", 30)]
-    for part, letter, count in groups:
-        for record in (f"{letter}{number:02}" for number in range(1, count + 1)):
-            subject = record.replace("t", "s")  # tNN carries on from sNN.
-            yield Entry(folder / part / f"{record}.hea", subject, AF, split="train")
-
-
-def _nstdb(folder: Path) -> Iterator[Entry]:
-    for kind in ("bw", "em", "ma"):
-        path = folder / f"{kind}.hea"
-        end_s = read(path).duration_s
-        yield Entry(path, kind, "noise", 0.0, end_s - _NOISE_TEST_S, "train")
-        yield Entry(path, kind, "noise", end_s - _NOISE_TEST_S, end_s, "test")
 
 
 @dataclass(frozen=True)
@@ -71,21 +22,29 @@ class NamedSet:
     download: str  # an archive, or a folder that lists its files' checksums
     files: str  # a pattern for the files that are kept
     digest: str | None = None  # of those files, by `fetch.folder_digest`
+    parent: str = ""  # a folder of its own kind, within the data folder
+    may_be_part: bool = False  # any of its records make a copy, so a model's card lists them
 
 
 def _physionet(
-    project: str, citation: str, entries: Callable[[Path], Iterator[Entry]], files: str
+    project: str,
+    citation: str,
+    entries: Callable[[Path], Iterator[Entry]],
+    files: str,
+    licence: str = "ODC-By 1.0",
+    **more: Any,
 ) -> NamedSet:
     return NamedSet(
         f"https://physionet.org/content/{project}/1.0.0/",
-        f"{citation}. PhysioNet: Goldberger et al., Circulation 101(23), 2000. "
-        "Licence: ODC-By 1.0.",
+        f"{citation}. PhysioNet: Goldberger et al., Circulation 101(23), 2000. Licence: {licence}.",
         entries,
         f"https://physionet.org/files/{project}/1.0.0/",
         files,
+        **more,
     )
 
 
+_VITALDB = "https://github.com/vitaldb/arrdb"
 _HAPT = "http://archive.ics.uci.edu/ml/machine-learning-databases/00341/HAPT%20Data%20Set.zip"
 _UCI_HAR = (
     "https://archive.ics.uci.edu/static/public/240/human+activity+recognition+using+smartphones.zip"
@@ -96,26 +55,72 @@ NAMED_SETS = {
     "mitdb": _physionet(
         "mitdb",
         "MIT-BIH Arrhythmia Database: Moody and Mark, IEEE Eng Med Biol 20(3), 2001",
-        _mitdb,
+        ecg_sets.mitdb,
         r"\d{3}\.(?:hea|dat|atr)",
     ),
     "cinc2017": _physionet(
         "challenge-2017",
         "PhysioNet/CinC Challenge 2017: Clifford et al., Computing in Cardiology 2017; AliveCor",
-        _cinc2017,
+        ecg_sets.cinc2017,
         r"REFERENCE-v3\.csv|training2017(?:\.zip|/A\d{5}\.(?:hea|mat))",
     ),
     "aftdb": _physionet(
         "aftdb",
         "AF Termination Challenge: Moody, Computing in Cardiology 2004",
-        _aftdb,
+        ecg_sets.aftdb,
         r"(?:learning-set|test-set-a)/\w+\.(?:hea|dat)",
     ),
     "nstdb": _physionet(
         "nstdb",
         "MIT-BIH Noise Stress Test: Moody, Muldrow and Mark, Computers in Cardiology 1984",
-        _nstdb,
+        ecg_sets.nstdb,
         r"(?:bw|em|ma)\.(?:hea|dat)",
+    ),
+    "svdb": _physionet(
+        "svdb",
+        "MIT-BIH Supraventricular Arrhythmia Database: Greenwald, PhD thesis, Harvard-MIT, 1990",
+        ecg_sets.svdb,
+        r"\d{3}\.(?:hea|dat|atr)",
+        may_be_part=True,
+    ),
+    "vfdb": _physionet(
+        "vfdb",
+        "MIT-BIH Malignant Ventricular Ectopy Database: Greenwald, MS thesis, MIT, 1986",
+        ecg_sets.vfdb,
+        r"\d{3}\.(?:hea|dat|atr)",
+        may_be_part=True,
+    ),
+    "chapman": _physionet(
+        "ecg-arrhythmia",
+        "Chapman-Shaoxing 12-lead ECG: Zheng et al., Scientific Data 7, 2020",
+        ecg_sets.chapman,
+        r"WFDBRecords/01/\d+/JS\d+\.(?:hea|mat)",  # the first thousand
+        "CC BY 4.0",
+        may_be_part=True,
+    ),
+    "cinc2015": _physionet(
+        "challenge-2015",
+        "PhysioNet/CinC Challenge 2015: Clifford et al., Computing in Cardiology 2015",
+        ecg_sets.cinc2015,
+        r"training(?:\.zip|/[abftv]\d{3}[ls]\.(?:hea|mat))",
+        may_be_part=True,
+    ),
+    "ltafdb": _physionet(
+        "ltafdb",
+        "Long Term AF Database, beat times only: Petrutiu, Sahakian and Swiryn, Europace 9, 2007",
+        beat_sets.ltafdb,
+        r"\d+\.(?:hea|atr)",
+        parent="beat-times",
+        may_be_part=True,
+    ),
+    "vitaldb": NamedSet(
+        _VITALDB,
+        "The VitalDB Arrhythmia Database, beat times only. Licence: CC BY 4.0.",
+        beat_sets.vitaldb,
+        f"{_VITALDB}/archive/9646147f5e1870965d9390037b279f7e401b35e1.zip",
+        r"Annotation_file_\d+\.csv",
+        parent="beat-times",
+        may_be_part=True,
     ),
     "hapt": NamedSet(
         _HAPT,
@@ -157,11 +162,16 @@ def data_folder() -> Path:
     return Path(os.environ.get("SUBNYQ_DATA") or user_cache_path("subnyq")).expanduser()
 
 
+def folder_of(name: str) -> Path:
+    return data_folder() / find_named(name).parent / name
+
+
 def open_data(name_or_path: str | os.PathLike[str]) -> DataSet:
     """Open a named data set or a manifest."""
     name = os.fspath(name_or_path)
     if name in NAMED_SETS:
-        return DataSet(name, NAMED_SETS[name].credit, list_entries(name, data_folder() / name))
+        named = NAMED_SETS[name]
+        return DataSet(name, named.credit, list_entries(name, folder_of(name)), named.may_be_part)
     if not Path(name).is_file():
         raise SubnyqError(
             f"{name}: is neither a manifest file nor a named data set. "
@@ -181,9 +191,8 @@ def list_entries(name: str, folder: Path) -> tuple[Entry, ...]:
     """The entries of the copy of a named set in `folder`, which must be whole."""
     named = NAMED_SETS[name]
     remedy = f"Run `subnyq data fetch {name}`, put {named.address} there, or set SUBNYQ_DATA."
-    if not folder.is_dir():
+    if not (folder.is_dir() and (entries := tuple(named.entries(folder)))):
         raise SubnyqError(f"{folder}: the data set {name} is not there.\n{remedy}")
-    entries = tuple(named.entries(folder))
     # Scores on part of a data set would pass for scores on all of it.
     if missing := [entry.path for entry in entries if not entry.path.is_file()]:
         raise SubnyqError(

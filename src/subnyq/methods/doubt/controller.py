@@ -27,13 +27,14 @@ class DoubtSettings(ControllerSettings):
     low: int = 16
     high: int = 32
     refine_to: int = 128
+    context_to: int | None = None
     confidence: Share = 0.97
     patience: int = Field(default=2, ge=1)
     refine_ahead: bool = False
 
     def check(self, recipe: Recipe) -> None:
-        for key in ("low", "high", "refine_to"):
-            recipe.check_level(f"controller.{key}", getattr(self, key))
+        for key in ("low", "high", "refine_to", "context_to"):
+            recipe.check_level(f"controller.{key}", getattr(self, key) or self.low)
         if recipe.link.keep < (needed := recipe.classifier.delay + recipe.link.report_every):
             raise ValueError(f"link.keep must be {needed} or more, to outlast a label's delay")
 
@@ -52,7 +53,8 @@ class DoubtController(Controller):
         self._low = sensor.find_level(settings.low)
         self.start = sensor.find_level(settings.high)  # with no evidence yet, there is doubt
         self.refine_to = sensor.find_level(settings.refine_to)
-        self.finest = max(self._low, self.start, self.refine_to)
+        self.context_to = sensor.find_level(settings.context_to or settings.refine_to)
+        self.finest = max(self._low, self.start, self.refine_to, self.context_to)
         # A flagged window's finer rows would be fetched anyway, and coarse noise can look flagged.
         self._restful = choices.readable & ~choices.flagged
         self._refined_ahead = choices.flagged & settings.refine_ahead

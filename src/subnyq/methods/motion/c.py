@@ -58,7 +58,7 @@ def activity_script(
     for number in range(len(counts) // window):
         own, burst = counts[number * window :][:window], sensor.bursts[level]
         sensed = sensor.measure_reads(own.T[sensor.masks[level]][None], level)
-        probabilities, memory, _ = model.classifier.classify(sensed, memory)
+        probabilities, memory, *_ = model.classifier.classify(sensed, memory)
         ticks = np.arange(window)[burst.times(window)]
         with_gyroscope = np.arange(burst.samples) >= burst.samples - burst.gyroscope_samples
         reads = np.column_stack([ticks, with_gyroscope]).ravel()

@@ -40,7 +40,7 @@ class Crops:
         totals = np.bincount(data, lengths)
         # Long recordings are the clean, wide-band ones; each data set still gets its turn.
         typical = totals / np.bincount(data)
-        self._chances = np.cumsum(lengths / totals[data] * np.sqrt(typical[data]))
+        self._chances = np.cumsum(lengths / totals[data] * typical[data] ** 0.75)
 
     def draw(self, count: int) -> Floats:
         random = self._random

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from subnyq.arrays import Indices, Integers
+from subnyq.arrays import Floats, Indices, Integers
+from subnyq.integer.arithmetic import CERTAIN
 from subnyq.integer.samples import UNIT_GAIN, from_adc
 from subnyq.integer.scripts import (
     GAIN,
@@ -16,8 +17,12 @@ from subnyq.integer.scripts import (
     trial_readings,
 )
 from subnyq.methods.rhythm import inputs, integer
+from subnyq.pipeline import episode_rule, event_rules
+from subnyq.pipeline.measurements import digitise
 from subnyq.pipeline.model import Pipeline
-from subnyq.pipeline.stages import CForm, Measurements
+from subnyq.pipeline.stages import CForm, Measurements, beats
+
+CHECKSUM_FACTOR = 65_599
 
 
 class ClassifierAction(IntEnum):
@@ -33,13 +38,24 @@ def c_form(model: Pipeline) -> CForm:
     context = {
         "rhythm": inputs,
         "integer_rhythm": integer,
-        "outputs": ["logits"],
+        "outputs": ["logits", "beats"][: 1 + bool(model.classifier.beat_delay)],
+        "episode_rule": episode_rule,
+        "event_rules": event_rules,
+        "signs": beats,
+        "rules": event_rules.rules_of(model.recipe.events, model.recipe.signal.window_s)[0],
+        "checksum_factor": CHECKSUM_FACTOR,
         "actions": [*NodeAction, *ClassifierAction],
         "vectors": np.concatenate(scripts),
         "level_alone": level,
     }
     parts = {"classifier": ("sensor", "classifier", "network", "decision")}
-    return CForm(Path(__file__).with_name("templates"), ("classifier.c",), parts, context)
+    return CForm(
+        Path(__file__).with_name("templates"),
+        ("classifier.c",),
+        parts,
+        context,
+        has_episode_rule=True,
+    )
 
 
 def classifier_script(
@@ -51,10 +67,53 @@ def classifier_script(
     windows = from_adc(readings[: count * signal.window], gain, signal).reshape(count, -1, 1)
     sensed = model.sensor.measure(windows, level)
     gap = model.sensor.measure(np.zeros((classifier.past, signal.window, 1), np.float32), level)
-    probabilities = classifier.classify(Measurements.join([gap, sensed, gap])).probabilities
+    decided = classifier.push(classifier.start(), Measurements.join([gap, gap, sensed, gap]))
+    probabilities = decided.probabilities[classifier.future :]
     decisions = decision_rows(model, 0, sensed, probabilities)
+    findings = [_apply_operating_point(model, sensed, probabilities, decisions)]
+    if decided.beats is not None and classifier.beat_delay:
+        signs = decided.beats[classifier.beat_delay * beats.QUARTERS :]
+        findings += _watch(model, windows, sensed, signs)
+    checksums = [*map(_checksum, findings), 0, 0][:3]
     settled = max(0, count - classifier.future)
     script.add(ClassifierAction.START_CLASSIFIER, [gain, level], [])
     script.add(ClassifierAction.PUSH_CLASSIFIER, readings, decisions[:settled].ravel())
-    script.add(ClassifierAction.FINISH_CLASSIFIER, [], decisions[settled:].ravel())
+    script.add(ClassifierAction.FINISH_CLASSIFIER, [], [*decisions[settled:].ravel(), *checksums])
     return script.words()
+
+
+def _apply_operating_point(
+    model: Pipeline, sensed: Measurements, probabilities: Floats, decisions: Indices
+) -> Indices:
+    """Put the threshold's labels into `decisions`, and return each episode's start and stop."""
+    count, rule = len(sensed), episode_rule.rule_of(model.recipe)
+    labels, shares = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.float32)
+    scores = np.zeros(count, np.int32)
+    episode_rule.call(probabilities, 0, 0, model.flagged, sensed.levels, labels, shares, scores)
+    called = np.arange(count), (scores >= rule[episode_rule.THRESHOLD]).astype(int)
+    decisions[:, 1], decisions[:, 2] = labels[called], shares[called] * CERTAIN
+    return episode_rule.find_episodes(scores, rule)[0]
+
+
+def _watch(
+    model: Pipeline, windows: Floats, sensed: Measurements, signs: Integers
+) -> list[Indices]:
+    """Return the beats and the events, as the C lists their fields."""
+    signal, room = model.recipe.signal, event_rules.MOST_ROWS * (len(sensed) + 1)
+    dead = np.where(digitise(windows, signal.resolution)[1], event_rules.FLAT, event_rules.INVALID)
+    states = np.where(sensed.readable, event_rules.SOUND, dead).astype(np.int32)
+    rules = event_rules.rules_of(model.recipe.events, signal.window_s)
+    heart = event_rules.start_heart(0).view(event_rules.HEART)
+    found, events = np.empty(room, event_rules.BEAT), np.empty(room, event_rules.EVENT)
+    count, given, _ = event_rules.watch(signs, states, states.copy(), rules, heart, found, events)
+    events = events[: given + event_rules.close_all(heart, events[given:])]
+    fields = (events[name] for name in ("kind", "start", "end", "is_open", "intervals", "beating"))
+    rows = np.column_stack([*fields, event_rules.confidence(events, CERTAIN)])
+    return [found[:count].view(np.int64), rows]
+
+
+def _checksum(values: Indices) -> int:
+    total = 0
+    for value in values.ravel().tolist():
+        total = (total * CHECKSUM_FACTOR + value) % 2**32
+    return total >> 1

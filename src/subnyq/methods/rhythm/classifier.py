@@ -5,7 +5,8 @@ import numpy as np
 from subnyq.arrays import Floats, Indices, Integers
 from subnyq.jit import compiled
 from subnyq.kernels.convolution import Stack, convolve
-from subnyq.methods.rhythm.inputs import PREPARE_REACH, STEPS_PER_WINDOW, prepare
+from subnyq.methods.rhythm.beats import as_signs
+from subnyq.methods.rhythm.inputs import PREPARE_REACH, STEPS_PER_WINDOW, as_channels
 from subnyq.pipeline.stages import (
     MISSING,
     Classifier,
@@ -15,6 +16,7 @@ from subnyq.pipeline.stages import (
     Weights,
 )
 from subnyq.pipeline.stages.classifier import State, softmax
+from subnyq.pipeline.stages.linear import ESTIMATE_BITS
 from subnyq.pipeline.stages.network import read_layers
 
 ENCODER_REACH = 4
@@ -26,7 +28,11 @@ LAG = PREPARE_REACH + ENCODER_REACH
 NEAR = 2
 """Windows on each side in the narrowest pool."""
 
-HEAD_LAYERS = 2
+BEAT_REACH = 2
+"""Windows on each side that the beat head sees."""
+
+TRUNK_LAYERS, ENCODER_LAYERS, HEAD_LAYERS = 7, 11, 2
+"""The beat head branches off after the trunk, and is stored last."""
 
 CHUNK = 256
 """Windows a call, so that the input stays in the cache."""
@@ -44,12 +50,22 @@ class RhythmClassifier(Classifier):
         self._inputs = cells // STEPS_PER_WINDOW + len(sensor.levels)
         if layers[0].weights.shape[1] != self._inputs or pooling + 1 not in pools:
             raise ValueError("the settings don't fit the network")
-        self._width = len(layers[-HEAD_LAYERS - 1].biases)
-        self._encoder = Stack.of(layers[:-HEAD_LAYERS], self._inputs)
-        self._head = Stack.of(layers[-HEAD_LAYERS:], 3 * self._width)
-        self._at_rest = self._encoder.empty_tails()
+        self._width = len(layers[ENCODER_LAYERS - 1].biases)
+        trunk = Stack.of(layers[:TRUNK_LAYERS], self._inputs)
+        shapes, beat_layers = int(trunk.shapes[-1, 3]), layers[ENCODER_LAYERS + HEAD_LAYERS :]
+        encoder = Stack.of(layers[TRUNK_LAYERS:ENCODER_LAYERS], shapes)
+        self._head = Stack.of(layers[ENCODER_LAYERS:][:HEAD_LAYERS], 3 * self._width)
+        no_layers = Stack(trunk.shapes[:0], trunk.kernels)
+        beat_head = Stack.of(beat_layers, shapes) if beat_layers else no_layers
+        self._stacks = *trunk, *encoder, *beat_head, *self._head
+        self.beat_delay = PREPARE_REACH + BEAT_REACH if beat_layers else None
         silence = np.zeros((2 * ENCODER_REACH * STEPS_PER_WINDOW, self._inputs), np.float32)
-        convolve(silence, *self._encoder, self._at_rest)
+        self._at_rest = {"trunk": trunk.empty_tails()}
+        at_rest = convolve(silence, *trunk, self._at_rest["trunk"])
+        for name, stack in (("encoder", encoder), ("beat head", beat_head)):
+            self._at_rest[name] = stack.empty_tails()
+            if len(stack.shapes):
+                convolve(at_rest, *stack, self._at_rest[name])
 
     @property
     def overlap(self) -> int:
@@ -57,7 +73,7 @@ class RhythmClassifier(Classifier):
 
     def start(self) -> State:
         return {
-            "tails": self._at_rest.copy(),
+            **{name: tails.copy() for name, tails in self._at_rest.items()},
             "features": np.zeros((2 * self._pooling, self._width), np.float32),
             "levels": np.full(2 * self._pooling, MISSING, np.int32),
         }
@@ -65,9 +81,12 @@ class RhythmClassifier(Classifier):
     def push(self, state: State, measurements: Measurements) -> Decisions:
         count = len(measurements.levels) - LAG
         if count <= CHUNK:
-            return Decisions(self._push(state, measurements)[1])
-        parts = [measurements[at : at + CHUNK + LAG] for at in range(0, count, CHUNK)]
-        return Decisions(np.concatenate([self.push(state, part).probabilities for part in parts]))
+            return self._push(state, measurements)[1]
+        starts = range(0, count, CHUNK)
+        parts = [self.push(state, measurements[at : at + CHUNK + LAG]) for at in starts]
+        found = [part.beats for part in parts if part.beats is not None]
+        probabilities = np.concatenate([part.probabilities for part in parts])
+        return Decisions(probabilities, beats=np.concatenate(found) if found else None)
 
     def provisional(self, state: State, count: int) -> Floats:
         """Decide the latest windows that have features, as though nothing came after them."""
@@ -86,18 +105,59 @@ class RhythmClassifier(Classifier):
         logits = [self._push(state, part)[0] for part in parts]
         return np.concatenate(logits)[self.past + self.future :]
 
-    def _push(self, state: State, measurements: Measurements) -> tuple[Floats, Floats]:
-        signal = prepare(self._sensor, measurements, self._cells)
-        ready = signal[ENCODER_REACH * STEPS_PER_WINDOW : -PREPARE_REACH * STEPS_PER_WINDOW]
-        features = convolve(ready, *self._encoder, state["tails"])
-        history = state["features"], state["levels"]
-        return _advance(features, measurements.levels, *history, *self._head, self._calibration)
+    def _push(self, state: State, measurements: Measurements) -> tuple[Floats, Decisions]:
+        means = self._sensor.estimate_counts(measurements, self._cells, ESTIMATE_BITS)
+        logits, probabilities, signs = _step(
+            means,
+            measurements.levels,
+            *self._stacks,
+            self._calibration,
+            state["trunk"],
+            state["encoder"],
+            state["beat head"],
+            state["features"],
+            state["levels"],
+        )
+        return logits, Decisions(probabilities, None, None, signs if self.beat_delay else None)
 
 
 def _after_a_gap(measurements: Measurements) -> Measurements:
     windows = measurements[np.r_[np.zeros(LAG, int), : len(measurements)]]
     windows.levels[:LAG] = MISSING
     return windows
+
+
+@compiled
+def _step(
+    means: Indices,
+    levels: Integers,
+    trunk_shapes: Indices,
+    trunk_kernels: Floats,
+    encoder_shapes: Indices,
+    encoder_kernels: Floats,
+    beat_shapes: Indices,
+    beat_kernels: Floats,
+    head_shapes: Indices,
+    head_kernels: Floats,
+    calibration: Floats,
+    trunk_tails: Floats,
+    encoder_tails: Floats,
+    beat_tails: Floats,
+    old_features: Floats,
+    old_levels: Integers,
+) -> tuple[Floats, Floats, Integers]:
+    """Return logits, probabilities and signs. It is one call, as each costs as much as a layer."""
+    signal, peaks = as_channels(means, levels, len(calibration))
+    ready = signal[ENCODER_REACH * STEPS_PER_WINDOW : -PREPARE_REACH * STEPS_PER_WINDOW]
+    shapes = convolve(ready, trunk_shapes, trunk_kernels, trunk_tails)
+    features = convolve(shapes, encoder_shapes, encoder_kernels, encoder_tails)
+    outputs = (
+        convolve(shapes, beat_shapes, beat_kernels, beat_tails) if len(beat_shapes) else shapes[:0]
+    )
+    logits, probabilities = _advance(
+        features, levels, old_features, old_levels, head_shapes, head_kernels, calibration
+    )
+    return logits, probabilities, as_signs(outputs, peaks, ENCODER_REACH - BEAT_REACH)
 
 
 @compiled

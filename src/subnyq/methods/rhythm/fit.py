@@ -7,7 +7,8 @@ from torch.nn import functional
 
 from subnyq.arrays import Floats
 from subnyq.evaluation.cases import NO_LABEL
-from subnyq.methods.rhythm.classifier import ENCODER_REACH
+from subnyq.methods.rhythm import beats
+from subnyq.methods.rhythm.classifier import BEAT_REACH, ENCODER_REACH
 from subnyq.methods.rhythm.inputs import STEPS_PER_WINDOW, prepare
 from subnyq.methods.rhythm.network import RhythmNetwork
 from subnyq.methods.rhythm.settings import RhythmSettings
@@ -29,6 +30,18 @@ BATCH = 48
 STRIP = 28  # windows
 SMOOTHING = 0.01
 
+BEAT_WINDOWS_S = 0.5, 2
+"""The beat head sees too little of shorter windows, and too coarsely into longer ones."""
+
+WEIGHTS = (
+    (beats.BEAT, 3),
+    (beats.VENTRICULAR_BEAT, 0.5),
+    (beats.VENTRICULAR_RHYTHM, 1),
+    (beats.NOISE, 0.3),
+    (beats.ATRIAL_BEAT, 0.3),
+)
+"""Of the beat head's losses, beside that of the labels."""
+
 
 def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
     sensor = require(job.pipeline.sensor, CoarseEstimator)
@@ -36,9 +49,9 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
     # The node rests at the coarser levels, but P waves are learned best from the middle ones.
     chances = np.array([2.0, 3.0, 3.0, *[1.0] * top])[: top + 1]
 
-    def draw(length: int) -> tuple[Floats, Floats, np.ndarray, Floats]:
-        """Return the input, the readable mask, the labels, and the credit for abstaining."""
-        samples, labels, credits = strips.draw(BATCH, length)
+    def draw(length: int) -> tuple[Floats, Floats, np.ndarray, Floats, Floats]:
+        """Return the input, the readable mask, labels, the credit for abstaining, and beats."""
+        samples, labels, credits, targets = strips.draw(BATCH, length)
         levels = random.choice(top + 1, (BATCH, 2), p=chances / chances.sum())
         switch = random.integers(4 * length, size=(BATCH, 1))
         levels = np.where(np.arange(length) < switch, levels[:, :1], levels[:, 1:])
@@ -49,16 +62,18 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
         place = np.pad(np.arange(len(measurements)).reshape(BATCH, -1) + 1, _EDGES).ravel() - 1
         apart = measurements[place]
         apart.levels[place < 0] = MISSING
-        signal = prepare(sensor, apart, settings.cells)
+        signal = prepare(sensor, apart, settings.cells)[0]
         signal = signal.reshape(BATCH, 1, -1, signal.shape[1]).transpose(0, 3, 1, 2)
         mask = readable[:, None, None].astype(np.float32)
-        return signal, mask, np.where(readable, labels, NO_LABEL), credits
+        targets[~readable] = np.nan
+        targets = targets.reshape(BATCH, -1, beats.OUTPUTS)
+        return signal, mask, np.where(readable, labels, NO_LABEL), credits, targets
 
     def loss() -> Tensor:
         length = STRIP if random.random() < 0.85 else STRIP * 3 // 7
-        signal, readable, labels, credits = map(tensor, draw(length))
-        edges = settings.pooling, settings.pooling
-        features = functional.pad(network.encoder(signal).float(), edges)
+        signal, readable, labels, credits, targets = map(tensor, draw(length))
+        edges, shapes = (settings.pooling, settings.pooling), network.trunk(signal)
+        features = functional.pad(network.encoder(shapes).float(), edges)
         logits = network.decide(features, functional.pad(readable, edges))
         logs = logits[:, :, 0].float().log_softmax(dim=1)
         right = logs.gather(1, labels.clamp(min=0)[:, None])[:, 0]
@@ -66,11 +81,16 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
         log_likelihood = torch.logaddexp(right, logs[:, -1] + credits.log())
         losses = -(1 - SMOOTHING) * log_likelihood - SMOOTHING * logs.mean(dim=1)
         known = labels != NO_LABEL
-        return (losses * known).sum() / known.sum().clamp(min=1)
+        total = (losses * known).sum() / known.sum().clamp(min=1)
+        return (
+            total + _beat_loss(network.beat_head(shapes), targets) if network.beat_head else total
+        )
 
+    finds_beats = settings.beats and any(len(track.beats) for track in job.tracks)
+    finds_beats &= BEAT_WINDOWS_S[0] <= sensor.signal.window_s <= BEAT_WINDOWS_S[1]
     with seeded(job):
         inputs = settings.cells // STEPS_PER_WINDOW + len(sensor.levels)
-        network = RhythmNetwork(inputs, len(job.pipeline.classes), settings)
+        network = RhythmNetwork(inputs, len(job.pipeline.classes), settings, beats=finds_beats)
         train_network(
             network,
             loss,
@@ -79,13 +99,34 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
             weight_decay=0.1,
             progress=lambda done: job.progress("Classifier", done),
         )
-    signal, readable, _, _ = draw(2 * settings.pooling + STRIP)
-    graph = export_onnx(network, [{"signal": np.ascontiguousarray(signal), "readable": readable}])
+    signal, readable, *_ = draw(2 * settings.pooling + STRIP)
+    example = {"signal": np.ascontiguousarray(signal), "readable": readable}
+    graph = export_onnx(network, [example], ["output", "beats"][: 1 + finds_beats])
     calibration = _calibrate(settings, job, graph)
     return {"classifier": {"network.onnx": graph, "calibration": calibration}}
 
 
 _EDGES = (0, 0), (ENCODER_REACH, ENCODER_REACH)
+
+
+def _beat_loss(outputs: Tensor, targets: Tensor) -> Tensor:
+    """Noise is also wherever a beat is got wrong, so that the head learns when to doubt itself."""
+    margin = (ENCODER_REACH - BEAT_REACH) * beats.QUARTERS
+    logits = outputs[:, :, 0, margin:-margin].float().mT
+    with torch.no_grad():
+        errors = (logits[..., beats.BEAT].sigmoid() - targets[..., beats.BEAT]).abs()
+        wrong = functional.max_pool1d((errors > 0.7).any(dim=2).float(), 3, 1, 1)
+        stated, is_known = targets[..., beats.NOISE], errors.isfinite().all(dim=2)
+        targets[..., beats.NOISE] = torch.where(is_known & stated.isnan(), wrong, stated)
+    known = targets.isfinite()
+    losses = functional.binary_cross_entropy_with_logits(
+        logits, targets.nan_to_num(), known.float(), reduction="none"
+    ).sum(dim=(0, 1))
+    counts = known.sum(dim=(0, 1))
+    return sum(
+        (weight * losses[part].sum() / counts[part].sum().clamp(min=1) for part, weight in WEIGHTS),
+        torch.zeros((), device=logits.device),
+    )
 
 
 def _calibrate(settings: RhythmSettings, job: Job, graph: np.ndarray) -> Floats:

@@ -5,6 +5,7 @@ import numpy as np
 from subnyq.arrays import Floats, Indices, Integers
 from subnyq.jit import compiled
 from subnyq.pipeline.stages import MISSING, CoarseEstimator, Measurements
+from subnyq.pipeline.stages.beats import QUARTERS
 from subnyq.pipeline.stages.linear import ESTIMATE_BITS
 
 STEPS_PER_WINDOW = 32
@@ -20,19 +21,21 @@ CLIP = 3.0
 FLOAT_UNIT = 1 << 20
 
 
-def prepare(sensor: CoarseEstimator, measurements: Measurements, cells: int) -> Floats:
-    """Return the float network's input, (steps, channels), for training and for running.
+def prepare(
+    sensor: CoarseEstimator, measurements: Measurements, cells: int
+) -> tuple[Floats, Indices]:
+    """Return the float network's input, (steps, channels), and the peak of each quarter window.
 
     The first channels hold the coarse estimate, without its baseline and scaled by the nearby
     peaks. The others mark, for each level, where the measurements reach it.
     """
     means = sensor.estimate_counts(measurements, cells, ESTIMATE_BITS)
-    return _as_channels(means, measurements.levels, len(sensor.levels))
+    return as_channels(means, measurements.levels, len(sensor.levels))
 
 
 @compiled
-def _as_channels(means: Indices, levels: Integers, level_count: int) -> Floats:
-    scaled = normalise(means, levels, FLOAT_UNIT << 32)
+def as_channels(means: Indices, levels: Integers, level_count: int) -> tuple[Floats, Indices]:
+    scaled, peaks = normalise(means, levels, FLOAT_UNIT << 32)
     phases = means.shape[1] // STEPS_PER_WINDOW
     signal = np.zeros((len(means), STEPS_PER_WINDOW, phases + level_count), np.float32)
     for window in range(len(means)):
@@ -43,14 +46,17 @@ def _as_channels(means: Indices, levels: Integers, level_count: int) -> Floats:
         for level in range(levels[window] + 1):
             for step in range(STEPS_PER_WINDOW):
                 signal[window, step, phases + level] = 1
-    return signal.reshape(-1, phases + level_count)
+    return signal.reshape(-1, phases + level_count), peaks
 
 
 @compiled
-def normalise(means: Indices, levels: Integers, unit: int) -> Indices:
-    """Remove the baseline, and scale the mean of the nearby peaks to `unit` / 2^32."""
+def normalise(means: Indices, levels: Integers, unit: int) -> tuple[Indices, Indices]:
+    """Remove the baseline, and scale the mean of the nearby peaks to `unit` / 2^32.
+
+    Also return the peaks before scaling, (windows, quarters).
+    """
     count, cells = means.shape
-    detail, peaks = _remove_baseline(means, levels)
+    detail, peaks, quarters = _remove_baseline(means, levels)
     for window in range(count):
         total = used = 0
         for other in range(max(0, window - SCALE_REACH), min(count, window + SCALE_REACH + 1)):
@@ -59,7 +65,7 @@ def normalise(means: Indices, levels: Integers, unit: int) -> Indices:
         gain, own = used * unit // max(total, 1), detail[window]
         for cell in range(cells):
             own[cell] = (own[cell] * gain + (1 << 31)) >> 32
-    return detail
+    return detail, quarters
 
 
 @compiled
@@ -69,19 +75,19 @@ def baseline_share(cells: int) -> int:
 
 
 @compiled
-def _remove_baseline(means: Indices, levels: Integers) -> tuple[Indices, Indices]:
-    """Subtract a moving average half a window long, and find each window's peak."""
+def _remove_baseline(means: Indices, levels: Integers) -> tuple[Indices, Indices, Indices]:
+    """Subtract a moving average half a window long, and find the peaks of windows and quarters."""
     count, cells = means.shape
     half, share = cells // 4, baseline_share(cells)
     detail, peaks = np.zeros_like(means), np.zeros(count, np.int64)
-    sums = np.zeros(cells + 2 * half + 1, np.int64)
+    quarters, sums = np.zeros((count, QUARTERS), np.int64), np.zeros(cells + 2 * half + 1, np.int64)
     for window in range(count):
         if levels[window] == MISSING:
             continue
         own, out = means[window], detail[window]
         joins_left = window > 0 and levels[window - 1] != MISSING
         joins_right = window + 1 < count and levels[window + 1] != MISSING
-        total = peak = 0
+        total = 0
         for cell in range(half):  # a missing neighbour is made by mirroring
             total += means[window - 1, cells - half + cell] if joins_left else own[half - cell]
             sums[1 + cell] = total
@@ -95,6 +101,9 @@ def _remove_baseline(means: Indices, levels: Integers) -> tuple[Indices, Indices
         ahead = sums[2 * half + 1 :]
         for cell in range(cells):
             out[cell] = own[cell] - (((ahead[cell] - sums[cell]) * share + (1 << 31)) >> 32)
-            peak = max(peak, abs(out[cell]))
-        peaks[window] = peak
-    return detail, peaks
+        for quarter in range(QUARTERS):
+            peak = 0
+            for cell in range(quarter * cells // QUARTERS, (quarter + 1) * cells // QUARTERS):
+                peak = max(peak, abs(out[cell]))
+            quarters[window, quarter], peaks[window] = peak, max(peak, peaks[window])
+    return detail, peaks, quarters

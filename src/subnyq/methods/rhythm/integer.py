@@ -7,7 +7,7 @@ from subnyq.errors import SubnyqError
 from subnyq.integer.arithmetic import CERTAIN, Softmax, saturate
 from subnyq.integer.layers import Timing
 from subnyq.integer.quantiser import quantise
-from subnyq.methods.rhythm.classifier import CHUNK, ENCODER_REACH
+from subnyq.methods.rhythm.classifier import BEAT_REACH, CHUNK, ENCODER_REACH
 from subnyq.methods.rhythm.inputs import CLIP, PREPARE_REACH, STEPS_PER_WINDOW, normalise
 from subnyq.pipeline.stages import (
     Classifier,
@@ -16,6 +16,7 @@ from subnyq.pipeline.stages import (
     Measurements,
     Weights,
 )
+from subnyq.pipeline.stages.beats import PEAK, PER_LOGIT, QUARTERS
 
 MEAN_BITS = 4
 """Binary places of the coarse estimate, in counts."""
@@ -38,7 +39,10 @@ class IntegerRhythmClassifier(Classifier):
             "readable": Timing(ENCODER_REACH * STEPS_PER_WINDOW, STEPS_PER_WINDOW),
         }
         self.network = quantise(weights["network.onnx"], timings)
-        (logits,) = self.network.outputs
+        logits, *beats = self.network.outputs
+        if beats:
+            self.beat_delay = PREPARE_REACH + BEAT_REACH
+            self.sign_unit = round(PER_LOGIT / beats[0].quantisation.per_unit * 2**16)
         self.softmax = Softmax(weights["calibration"], logits.quantisation)
         self.past = self.future = PREPARE_REACH + logits.timing.first // STEPS_PER_WINDOW // 2
         self.shortest, self.cells = shortest, cells
@@ -53,18 +57,28 @@ class IntegerRhythmClassifier(Classifier):
     def classify(self, measurements: Measurements, memory: Floats | None = None) -> Decisions:
         context = self.past + self.future
         starts = range(0, len(measurements) - context, CHUNK)
-        logits = [self._logits(measurements[at : at + CHUNK + context]) for at in starts]
+        parts = [self._outputs(measurements[at : at + CHUNK + context]) for at in starts]
+        logits, *signs = map(np.concatenate, zip(*parts, strict=True))
         levels = measurements.levels[self.past : -self.future].astype(np.int64)
-        shares = self.softmax(np.concatenate(logits), levels)
-        return Decisions((shares / CERTAIN).astype(np.float32))
+        shares = self.softmax(logits, levels)
+        return Decisions((shares / CERTAIN).astype(np.float32), beats=signs[0] if signs else None)
 
-    def _logits(self, measurements: Measurements) -> Indices:
+    def _outputs(self, measurements: Measurements) -> list[Indices]:
+        """Return logits, and as many windows of signs, up to the last that has them."""
         readable, inner = measurements.readable, slice(PREPARE_REACH, -PREPARE_REACH)
         means = self._sensor.estimate_counts(measurements, self.cells, MEAN_BITS)
-        scaled = normalise(means, measurements.levels, self.unit)[inner] + self.signal.zero
-        waveform = saturate(scaled, *self.bounds).reshape(-1, self.cells // STEPS_PER_WINDOW)
+        scaled, peaks = normalise(means, measurements.levels, self.unit)
+        waveform = saturate(scaled[inner] + self.signal.zero, *self.bounds).reshape(
+            -1, self.cells // STEPS_PER_WINDOW
+        )
         reached = np.arange(len(self._sensor.levels)) <= measurements.levels[inner, None]
         marks = np.where(reached, self.signal.nearest(1), self.signal.zero)
         mask = np.where(readable[inner, None], self.mask.nearest(1), self.mask.zero)
         signal = np.hstack([waveform, marks.repeat(STEPS_PER_WINDOW, axis=0)])
-        return self.network(signal=signal, readable=mask[ENCODER_REACH:])[0]
+        logits, *beats = self.network(signal=signal, readable=mask[ENCODER_REACH:])
+        if not self.beat_delay:
+            return [logits]
+        count, zero = QUARTERS * len(logits), self.network.outputs[1].quantisation.zero
+        signs = ((beats[0][-count:, :PEAK] - zero) * self.sign_unit + 2**15) >> 16
+        own_peaks = peaks[: -self.beat_delay].ravel()[-count:]
+        return [logits, np.column_stack([signs, own_peaks]).astype(np.int32)]

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from subnyq.methods.rhythm.classifier import ENCODER_REACH, LAG, RhythmClassifier
+from subnyq.methods.rhythm.classifier import BEAT_REACH, ENCODER_REACH, LAG, RhythmClassifier
 from subnyq.methods.rhythm.inputs import CLIP, SCALE_REACH, STEPS_PER_WINDOW
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.recipe import Recipe
@@ -37,6 +37,7 @@ class RhythmSettings(ClassifierSettings):
     splice: Share = 0.15
     noise: Share = 0.35
     retime: Share = 0
+    beats: bool = False
     prevalence: float = Field(default=0, ge=0, lt=1)
 
     @property
@@ -80,6 +81,10 @@ class RhythmSettings(ClassifierSettings):
         )
         windows = pooled + 2 * ENCODER_REACH
         output = f"One logit a label, for each window but the first and last {windows // 2}."
-        return OnnxForm(
-            {"signal": (windows * steps, signal), "readable": (pooled, readable)}, output
+        inputs = {"signal": (windows * steps, signal), "readable": (pooled, readable)}
+        beats = (
+            f"A second output, four steps a window, for each but the first and last {BEAT_REACH}. "
+            "Its channels are logits: a beat at each eighth of the step; a beat in each half being "
+            "ventricular; ventricular rhythm; noise; and two that only served training."
         )
+        return OnnxForm(inputs, output, {"beats": beats} if model.classifier.beat_delay else {})

@@ -131,7 +131,7 @@ class Connection:
         if not (requests or self._asked_for_header) or state.refused:
             return b""
         frames = [Frame(REQUEST, session, base=HEADER) for session in self._asked_for_header]
-        for _, _, level, first, windows, base, _ in requests if state.segments else []:
+        for _, _, level, first, windows, base, *_ in requests if state.segments else []:
             segment = state.segments[-1]
             for done in range(0, windows or 1, MOST_WINDOWS):
                 own = first + done - segment.first if windows else 0

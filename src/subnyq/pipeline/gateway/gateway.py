@@ -4,6 +4,7 @@ Every rule goes by the clock, the number of windows that the node has reported. 
 depend on the order of the frames, and not on how they are cut into calls.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, get_args
 
@@ -16,15 +17,27 @@ from subnyq.link.frames import FINER, LIVE, REQUEST, Frame, Header, LinkFaults
 from subnyq.link.reader import Item
 from subnyq.link.sessions import Session
 from subnyq.link.stream import Stream
+from subnyq.pipeline.episode_rule import STRIP_S
+from subnyq.pipeline.event_rules import INVALID
 from subnyq.pipeline.gateway.connection import Connection
 from subnyq.pipeline.gateway.labelling import Labelling
-from subnyq.pipeline.gateway.outputs import check_names, empty_update
+from subnyq.pipeline.gateway.outputs import check_names, empty_update, own_columns
 from subnyq.pipeline.gateway.reassembly import Reassembly
 from subnyq.pipeline.gateway.reconstruction import Reconstruction
 from subnyq.pipeline.gateway.state import GatewayState, LabelState, LinkState, Reconstruct
 from subnyq.pipeline.gateway.store import Store, empty_store, filled
 from subnyq.pipeline.model import LevelName, Pipeline
-from subnyq.pipeline.tables import Labelled, Stretch, Update, join_events
+from subnyq.pipeline.settings import EpisodeSettings, EventSettings
+from subnyq.pipeline.tables import (
+    BRIDGED_S,
+    LEAD_OFF,
+    LINK,
+    REASON,
+    Labelled,
+    Stretch,
+    Update,
+    join_events,
+)
 
 BATCH = 2048
 """The most windows worked on at once, which bounds memory."""
@@ -46,14 +59,15 @@ class Gateway:
         pinned = None if state.level is None else self.controller.start
         self._connection = Connection(model, state.link)
         self._reassembly = Reassembly(model, state.link, store, pinned)
-        self._labelling = Labelling(model, state.labelling, store, self._keep)
+        self._labelling = Labelling(model, state, store, self._keep)
         self._reconstruction = Reconstruction(model, state.reconstruction, store, state.reconstruct)
         self._long_gap = LONG_GAP_S / 2 / self._window_s
         self._updates: list[Update] = []
         self.stages = [self._classifier, *filter(None, [self._reconstruction.decoder])]
         """Those that may add columns and events."""
         check_names(self.stages)
-        self.nothing = empty_update(self.stages)
+        self._named = {**self._classifier.columns, **own_columns(model)}
+        self.nothing = empty_update(self.stages, own_columns(model))
 
     @classmethod
     def start(cls, model: Pipeline, level: LevelName | None, reconstruct: Reconstruct) -> Self:
@@ -88,9 +102,9 @@ class Gateway:
 
     def save(self) -> dict[str, Any]:
         """Return all that `model.resume` needs to go on, as data that JSON can hold."""
-        if self._updates or self.state.labelling.released < self.state.labelling.labelled:
+        if self._updates or self._has_news():
             raise SubnyqError("the gateway holds results that nobody has taken; call update first")
-        self._store.trim(self._link.clock)
+        self._store.trim(self._link.clock + self._labelling.margin + 1)
         counters = self.state.labelling.controller
         counters.update({name: np.asarray(value).item() for name, value in counters.items()})
         return self.state.to_plain()
@@ -181,7 +195,9 @@ class Gateway:
         last, end_s = self.state.reconstruction, self._time_s(link.clock)
         # The part of a window that ends the recording has the label before it.
         if link.clock and link.duration_s - end_s >= 1e-3:
-            row = self._row(end_s, link.duration_s, last.last_label, last.last_confidence)
+            row = self._row(
+                end_s, link.duration_s, last.last_label, last.last_confidence, last.last_reason
+            )
             self._updates.append(Update(row, self._reconstruction.unsensed(vars(row)), []))
         return self.update()
 
@@ -248,11 +264,14 @@ class Gateway:
 
     def _label(self, *, to_the_end: bool = False) -> None:
         link, labels = self._link, self.state.labelling
-        stop = link.whole + (self._classifier.future if to_the_end or link.is_complete else 0)
+        is_over = to_the_end or link.is_complete
+        stop = link.whole + (self._classifier.future if is_over else 0)
         while labels.fed < stop:
             if labels.labelled - labels.released >= BATCH:
                 self._release()
             self._labelling.feed(stop if stop - labels.fed < 2 * BATCH else labels.fed + BATCH)
+        if is_over and labels.labelled == link.clock:
+            self._labelling.end(link.clock)
 
     def _control(self) -> list[Frame]:
         link, controller, requests = self._link, self.controller, []
@@ -261,25 +280,32 @@ class Gateway:
             if level != link.level:
                 requests.append(Frame(REQUEST, level=level))
         if (goal := controller.refine_to) is not None and link.segments:
-            requests += self._labelling.ask_for_kept_rows(
-                goal, max(0, link.segments[-1].first), link.clock
-            )
+            goals = goal if controller.context_to is None else controller.context_to, goal
+            floor = max(0, link.segments[-1].first)
+            requests += self._labelling.ask_for_kept_rows(goals, floor, link.clock)
         return requests
+
+    def _has_news(self) -> bool:
+        labels, watching = self.state.labelling, self._labelling.watching
+        return labels.released < labels.labelled or bool(watching and watching.has_news)
 
     def _release(self) -> None:
         """Turn final labels and closed windows into an update, and forget what is spent."""
         labelling, reconstruction = self._labelling, self._reconstruction
         labels, settled = self.state.labelling, self.state.reconstruction.settled
         waiting = min(labels.fed, self._link.clock) - self._keep - reconstruction.context
-        closed = labels.labelled if self.state.finished else min(labels.labelled, waiting)
-        if labels.released == labels.labelled and settled >= closed:
+        closed = labels.labelled if self.state.finished else min(labelling.first_undecided, waiting)
+        closed = max(closed, settled)
+        if settled == closed and not self._has_news():
             return
         final, windows, waveforms = labelling.release(), self.nothing.windows, list[Stretch]()
         if settled < closed:
             windows, waveforms = reconstruction.settle(closed, labelling.describe(settled, closed))
         events = self.nothing.events
         if events:
-            events = join_events([events, *labelling.events, *reconstruction.events])
+            own = labelling.watching.release() if labelling.watching else {}
+            added = [*labelling.events, *reconstruction.events]
+            events = {**join_events([events, *added]), **own} if len(own) < len(events) else own
         labelling.events, reconstruction.events = [], []
         self._updates.append(Update(final, windows, waveforms, b"", events))
         self._store.forget(min(labelling.oldest_needed, closed - reconstruction.context))
@@ -289,12 +315,19 @@ class Gateway:
         state, reach = self.state, _reach(self._model, self.state.reconstruct)
         if self._link.ends or target - self._link.clock <= self._keep + 2 * reach:
             return
+        # A node that is off falls silent after dead windows.
+        clock, store = self._link.clock, self._store
+        is_off = clock > 0 and self._reassembly.is_dead(clock - 1)
         self._link.clock += self._keep + 2 * reach
+        if is_off:
+            rows = store.rows(clock, self._link.clock)
+            store.columns["states"][rows] = INVALID
         self._link.give_up()
         self._label()
         self._release()
+        reason = LEAD_OFF if is_off else LINK
         labels, rest = (
-            self._row(self._time_s(first), self._time_s(target), UNREADABLE, 1)
+            self._row(self._time_s(first), self._time_s(target), UNREADABLE, 1, reason)
             for first in (state.labelling.labelled, state.reconstruction.settled)
         )
         self._updates.append(Update(labels, self._reconstruction.unsensed(vars(rest)), []))
@@ -306,13 +339,14 @@ class Gateway:
         signal = self._model.recipe.signal
         return window * signal.window / signal.rate_hz
 
-    def _row(self, start_s: float, end_s: float, label: str, confidence: float) -> Labelled:
+    def _row(
+        self, start_s: float, end_s: float, label: str, confidence: float, reason: str
+    ) -> Labelled:
         row = Labelled(
             np.array([start_s]), np.array([end_s]), filled(label, 1), filled(confidence, 1)
         )
-        vars(row).update(
-            {name: filled(value, 1) for name, value in self._classifier.columns.items()}
-        )
+        named = self._named | {REASON: reason}
+        vars(row).update({name: filled(value, 1) for name, value in named.items()})
         return row
 
 
@@ -320,4 +354,9 @@ def _reach(model: Pipeline, reconstruct: Reconstruct) -> int:
     """Return how many windows back any stage may look."""
     classifier, decoder = model.classifier, None if reconstruct == "none" else model.decoder
     context = classifier.past + classifier.future + model.recipe.link.report_every
-    return max(context, classifier.overlap) + (decoder.context if decoder else 0)
+    recipe, context = model.recipe, max(context, classifier.overlap)
+    if recipe.episodes != EpisodeSettings() or recipe.events != EventSettings():
+        # An episode stays open through some unreadable time, and has a margin.
+        open_s = BRIDGED_S + max(recipe.events.margin_s, STRIP_S)
+        context = max(context, math.ceil(open_s / recipe.signal.window_s) + 1)
+    return context + (decoder.context if decoder else 0)

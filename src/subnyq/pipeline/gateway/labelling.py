@@ -3,27 +3,46 @@
 import numpy as np
 
 from subnyq.arrays import Flags, Floats, Indices, Integers
-from subnyq.jit import compiled
+from subnyq.jit import borrowing
 from subnyq.link.frames import REQUEST, Frame
+from subnyq.pipeline import episode_rule
+from subnyq.pipeline.episode_rule import CERTAIN, MARGIN, NO_SCORE, THRESHOLD, UNWANTED
+from subnyq.pipeline.event_rules import LOST, SOUND
 from subnyq.pipeline.gateway.outputs import place_events
-from subnyq.pipeline.gateway.state import LabelState
+from subnyq.pipeline.gateway.state import GatewayState
 from subnyq.pipeline.gateway.store import Store
+from subnyq.pipeline.gateway.watching import Watching
 from subnyq.pipeline.measurements import MISSING
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import Controller, Outputs
-from subnyq.pipeline.tables import Events, Labelled
+from subnyq.pipeline.stages.beats import QUARTERS
+from subnyq.pipeline.tables import FLAG_PROBABILITY, REASON, REASONS, Events, Labelled
+
+_REASONS = np.array(["", *REASONS], object)
 
 
 class Labelling:
-    def __init__(self, model: Pipeline, state: LabelState, store: Store, keep: int) -> None:
+    def __init__(self, model: Pipeline, state: GatewayState, store: Store, keep: int) -> None:
         self.events: list[Events] = []
-        self._state, self._store, self._keep = state, store, keep
+        self._state, self._store, self._keep = state.labelling, store, keep
         self._classifier, self._flagged = model.classifier, model.flagged
+        self._has_flags = bool(model.flagged.any())
         self._overlap, self._future = model.classifier.overlap, model.classifier.future
         self._signal, self._report = model.recipe.signal, model.recipe.link.report_every
         self._names = np.array(model.labels, object)
         self._latest = np.empty((0, len(model.classes)), np.float32)
-        self._wanted = np.empty((keep, 3), np.int64)
+        self._runs = np.empty((keep, 4), np.int64)
+        self._rule = episode_rule.rule_of(model.recipe)
+        self.margin = int(self._rule[MARGIN])
+        self._beat_delay = model.classifier.beat_delay or 0
+        finds_beats = model.classifier.beat_delay is not None
+        self.watching = Watching(model, state, store) if finds_beats else None
+
+    @property
+    def first_undecided(self) -> int:
+        """The first window whose label may yet change, or that may yet be wanted."""
+        first = episode_rule.first_undecided(self._rule, self._state.episodes)
+        return min(first, self._state.watched - self.watching.look_back) if self.watching else first
 
     @property
     def oldest_needed(self) -> int:
@@ -36,23 +55,38 @@ class Labelling:
         if stop <= state.fed:
             return
         windows = store.measurements(state.fed - self._overlap, stop, "live")
-        probabilities, codes, outputs = self._classifier.push(state.classifier, windows)
+        probabilities, codes, outputs, signs = self._classifier.push(state.classifier, windows)
+        if self.watching and signs is not None:
+            self.watching.take(signs, stop - self._beat_delay)
         first, state.fed = state.fed - self._future, stop
-        skipped = state.labelled - first  # before the recording, or within a long gap
-        if skipped >= len(probabilities):
+        skipped, labelled = state.labelled - first, stop - self._future
+        if skipped >= len(probabilities):  # before the recording, or within a long gap
             return
-        rows, columns = store.rows(state.labelled, stop - self._future), store.columns
-        unreadable, self._latest = len(self._names) - 1, probabilities
-        labelling = columns["live"], columns["labels"], columns["confidence"]
-        _label(probabilities, skipped, rows.start, unreadable, *labelling)
+        row, columns = store.rows(state.labelled, labelled + self.margin).start, store.columns
+        rows, scores = slice(row, row + labelled - state.labelled), columns["scores"]
+        called = columns["live"], columns["labels"], columns["confidence"], scores
+        episode_rule.call(probabilities, skipped, row, self._flagged, *called)
+        episodes = columns["flagged"], columns["wanted"], state.labelled - row
+        episode_rule.follow(scores, *episodes, labelled, self._rule, state.episodes)
         if codes is not None:
             columns["codes"][rows] = codes[skipped:]
         if outputs:
             self._keep_outputs(outputs, first, rows)
-        state.labelled = stop - self._future
+        state.labelled, self._latest = labelled, probabilities
+
+    def end(self, next_window: int) -> None:
+        """Close the open episode and events, as the recording or a part of it has ended."""
+        state, store = self._state, self._store
+        store.rows(state.labelled, state.labelled + self.margin)
+        episodes = store.columns["flagged"], store.columns["wanted"], store.base
+        episode_rule.end_episodes(*episodes, self._rule, state.episodes)
+        state.episodes[:] = episode_rule.start_episodes(next_window)
+        if self.watching:
+            self.watching.end(next_window)
 
     def leap(self, target: int) -> None:
         """Go on at `target`, after enough missing windows that the classifier is at rest."""
+        self.end(target)
         self._state.fed = self._state.labelled = self._state.released = target
 
     def restart(self) -> None:
@@ -63,23 +97,30 @@ class Labelling:
         store.columns["live"][store.rows(store.oldest, state.labelled)] = MISSING
 
     def release(self) -> Labelled:
-        """Return the labels that have become final."""
+        """Return the windows that have been called since the last time."""
         first, self._state.released = self._state.released, self._state.labelled
-        return Labelled.from_columns(self.describe(first, self._state.labelled))
+        return Labelled.from_columns(self.describe(first, self._state.labelled, is_final=False))
 
-    def describe(self, first: int, stop: int) -> dict[str, np.ndarray]:
+    def describe(self, first: int, stop: int, *, is_final: bool = True) -> dict[str, np.ndarray]:
         rows, columns = self._store.rows(first, stop), self._store.columns
-        window = self._signal.window
+        window, scores = self._signal.window, columns["scores"][rows]
         edges_s = np.arange(first * window, stop * window + 1, window) / self._signal.rate_hz
+        flagged = columns["flagged"][rows] if is_final else scores >= self._rule[THRESHOLD]
+        labels, reasons = np.empty((2, stop - first), np.int32)
+        confidence, shares = np.empty((2, stop - first), np.float32)
+        both = columns["labels"][rows], columns["confidence"][rows]
+        signal = columns["states"][rows], columns["quiet"][rows]
+        _choose(flagged, scores, *both, *signal, labels, confidence, reasons, shares)
         described = {
             "start_s": edges_s[:-1],
             "end_s": edges_s[1:],
-            "label": self._names[columns["labels"][rows]],
-            "confidence": columns["confidence"][rows].copy(),
+            "label": self._names[labels],
+            "confidence": confidence,
         }
         for name in self._classifier.columns:
             described[name] = columns[f"column {name}"][rows].copy()
-        return described
+        described[REASON] = _REASONS[reasons]
+        return described | {FLAG_PROBABILITY: shares} if self._has_flags else described
 
     def choose_level(self, controller: Controller, level: int) -> int:
         """The controller can't wait for final labels, so it gets provisional ones."""
@@ -98,28 +139,30 @@ class Labelling:
             probabilities = probabilities[self._store.columns["live"][rows] != MISSING]
         return controller.choose(state.controller, level, probabilities)
 
-    def ask_for_kept_rows(self, goal: int, floor: int, clock: int) -> list[Frame]:
-        """Return requests for the flagged windows from `floor` on that the node still keeps."""
+    def ask_for_kept_rows(self, goals: tuple[int, int], floor: int, clock: int) -> list[Frame]:
+        """Return requests for the wanted windows from `floor` on that the node still keeps.
+
+        `goals` are the levels for context, and for flagged windows.
+        """
         first = max(floor, clock - self._keep)
-        rows, columns = self._store.rows(first, self._state.labelled), self._store.columns
+        rows, columns = self._store.rows(first, clock), self._store.columns
         # A request that went unanswered is repeated, but not before the answer could be here.
         count = _find_wanted(
             rows.start,
             rows.stop,
-            goal,
+            goals,
             clock,
             clock - 2 * self._report,
-            self._flagged,
-            columns["labels"],
+            columns["wanted"],
             columns["held"],
             columns["asked"],
-            self._wanted,
+            self._runs,
         )
         if not count:
             return []
         return [
             Frame(REQUEST, 0, goal, first + start, windows, base)
-            for start, windows, base in self._wanted[:count].tolist()
+            for start, windows, base, goal in self._runs[:count].tolist()
         ]
 
     def _keep_outputs(self, outputs: Outputs, first: int, rows: slice) -> None:
@@ -129,44 +172,52 @@ class Labelling:
         self.events.append(place_events(self._classifier, outputs, first * window_s))
 
 
-@compiled
-def _label(
-    probabilities: Floats,
-    skipped: int,
-    first: int,
-    unreadable: int,
-    live: Integers,
+@borrowing
+def _choose(
+    flagged: Flags,
+    scores: Integers,
+    both_labels: Integers,
+    both_confidences: Floats,
+    states: Integers,
+    quiet: Integers,
     labels: Integers,
     confidence: Floats,
+    reasons: Integers,
+    shares: Floats,
 ) -> None:
-    for row, own in enumerate(probabilities[skipped:], first):
-        is_missing = live[row] == MISSING
-        labels[row] = unreadable if is_missing else own.argmax()
-        confidence[row] = 1 if is_missing else own.max()
+    for row, is_flagged in enumerate(flagged):
+        side, is_readable = int(is_flagged), scores[row] != NO_SCORE
+        labels[row], confidence[row] = both_labels[row, side], both_confidences[row, side]
+        shares[row] = scores[row] / CERTAIN if is_readable else np.nan
+        is_off = states[row] != SOUND or quiet[row] == QUARTERS
+        reasons[row] = 0 if is_readable else 1 if states[row] == LOST else 2 if is_off else 3
 
 
-@compiled
+@borrowing
 def _find_wanted(
     first: int,
     stop: int,
-    goal: int,
+    goals: tuple[int, int],
     clock: int,
     due: int,
-    flagged: Flags,
-    labels: Integers,
+    wanted: Integers,
     held: Integers,
     asked: Integers,
     runs: Indices,
 ) -> int:
-    """Fill `runs` with (start, windows, level held), mark them as asked for, and count them."""
+    """Fill `runs` with (start, windows, level held, goal), mark them as asked, and count them."""
     count, last = 0, first - 2
     for row in range(first, stop):
-        if flagged[labels[row]] and held[row] < goal and asked[row] <= due:
-            asked[row], base = clock, held[row]
-            if row == last + 1 and base == runs[count - 1, 2]:
+        if wanted[row] == UNWANTED:
+            continue
+        base, goal = held[row], goals[wanted[row] - 1]
+        if MISSING < base < goal and asked[row] <= due:
+            asked[row] = clock
+            if row == last + 1 and base == runs[count - 1, 2] and goal == runs[count - 1, 3]:
                 runs[count - 1, 1] += 1
             else:
-                runs[count, 0], runs[count, 1], runs[count, 2] = row - first, 1, base
+                runs[count, 0], runs[count, 1] = row - first, 1
+                runs[count, 2], runs[count, 3] = base, goal
                 count += 1
             last = row
     return count

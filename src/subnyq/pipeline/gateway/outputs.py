@@ -1,24 +1,47 @@
 """The columns and event tables that stages add by name."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 
 from subnyq.columns import Columns
 from subnyq.errors import SubnyqError
 from subnyq.pipeline.gateway.store import filled
-from subnyq.pipeline.stages import Outputs
+from subnyq.pipeline.gateway.watching import TABLES
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.stages import Classifier, Outputs, require
 from subnyq.pipeline.stages.stage import Stage
-from subnyq.pipeline.tables import NOTHING, WINDOW_COLUMNS, Events, Labelled, Update, Windows
+from subnyq.pipeline.tables import (
+    FLAG_PROBABILITY,
+    NOTHING,
+    REASON,
+    WINDOW_COLUMNS,
+    Events,
+    Labelled,
+    Update,
+    Windows,
+)
 
 RESERVED_TABLES = ("windows", "episodes", "corrections", "index")
+
+
+def own_columns(model: Pipeline) -> dict[str, float | str]:
+    """Return the columns that the gateway adds to labels, with the value for none."""
+    return {REASON: "", FLAG_PROBABILITY: np.nan} if model.flagged.any() else {REASON: ""}
 
 
 def check_names(stages: list[Stage]) -> None:
     """Names become attributes and file names, so they must be plain, and each stand once."""
     for reserved, names in (
-        (WINDOW_COLUMNS, [name for stage in stages for name in stage.columns]),
-        (RESERVED_TABLES, [name for stage in stages for name in stage.events]),
+        (
+            (*WINDOW_COLUMNS, REASON, FLAG_PROBABILITY),
+            [name for stage in stages for name in stage.columns],
+        ),
+        (
+            (*RESERVED_TABLES, *_own_tables(stages)),
+            [name for stage in stages for name in stage.events],
+        ),
     ):
         for name in names:
             if (
@@ -47,16 +70,21 @@ def place_events(stage: Stage, outputs: Outputs, start_s: float) -> Events:
     return tables
 
 
-def empty_update(stages: list[Stage]) -> Update:
+def empty_update(stages: list[Stage], own: dict[str, float | str]) -> Update:
     """Return an update with no rows, but every column and table. The classifier comes first."""
-    if not any(stage.columns or stage.events for stage in stages):
-        return NOTHING
-    added = [{name: filled(value, 0) for name, value in stage.columns.items()} for stage in stages]
-    labels = Labelled.from_columns(vars(NOTHING.labels) | added[0])
-    windows = Windows.from_columns(vars(NOTHING.windows) | added[0] | added[-1])
+    *added, last = (
+        {name: filled(value, 0) for name, value in columns.items()}
+        for columns in (*(stage.columns for stage in stages), own)
+    )
+    labels = Labelled.from_columns(vars(NOTHING.labels) | added[0] | last)
+    windows = Windows.from_columns(vars(NOTHING.windows) | added[0] | added[-1] | last)
     events = {
         name: Columns.from_columns(dict.fromkeys(columns, np.empty(0)))
-        for stage in stages
-        for name, columns in stage.events.items()
+        for tables in (_own_tables(stages), *(stage.events for stage in stages))
+        for name, columns in tables.items()
     }
     return Update(labels, windows, [], b"", events)
+
+
+def _own_tables(stages: list[Stage]) -> Mapping[str, tuple[str, ...]]:
+    return {} if require(stages[0], Classifier).beat_delay is None else TABLES

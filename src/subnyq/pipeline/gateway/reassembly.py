@@ -8,7 +8,8 @@ import numpy as np
 from subnyq.arrays import Integers
 from subnyq.errors import SubnyqError
 from subnyq.jit import borrowing
-from subnyq.link.frames import END, FINER, REQUEST, WHOLE, Frame, read_numbers
+from subnyq.link.frames import END, FINER, IS_FLAT, IS_MARKED, REQUEST, WHOLE, Frame, read_numbers
+from subnyq.pipeline.event_rules import FLAT, INVALID, SOUND
 from subnyq.pipeline.gateway.state import Hole, LinkState
 from subnyq.pipeline.gateway.store import Store
 from subnyq.pipeline.measurements import DEAD, MISSING
@@ -25,6 +26,7 @@ class Reassembly:
         self._state, self._store, self._pinned = state, store, pinned
         self._sensor, self._window_s = model.sensor, model.recipe.signal.window_s
         self._keep, self._report = model.recipe.link.keep, model.recipe.link.report_every
+        self._keeps_marks = model.classifier.beat_delay is not None
         self._faults, self._decode = state.reader.faults, model.sensor.coder.decode
 
     def file(self, frame: Frame) -> None:
@@ -80,7 +82,12 @@ class Reassembly:
             return
         for start, end in [*wanted, (max(first, state.clock), stop)] if is_fresh else wanted:
             own = slice(start - first, end - first)
-            _put(values[own], exponents[own], WHOLE, level, *self._stored(start, end))
+            stored = self._stored(start, end)
+            _put(values[own], exponents[own], WHOLE, level, *stored)
+            dead = FLAT if frame.flags & IS_FLAT else INVALID
+            _note_states(exponents[own], dead, stored[0], self._store.columns["states"])
+            if frame.flags & IS_MARKED and self._keeps_marks:
+                state.marks += range(start, end)
             state.sensed[frame.level] += end - start
         if wanted:
             self._fill(first, stop, sum(end - start for start, end in wanted))
@@ -173,6 +180,8 @@ class Reassembly:
         end_s = segment.first * self._window_s + microseconds / 1e6
         state.duration_s = min(end_s, (state.clock + 1) * self._window_s)
         state.bytes_down = max(state.bytes_down, segment.bytes_down + heard)
+        if frame.level & IS_MARKED and self._keeps_marks and not state.ends:
+            state.marks.append(frame.first)
         state.ends += 1
         for hole in state.holes if state.ends <= EAGER_TRIES else []:
             hole.asked = None  # the clock has stopped, and each answer ends with this frame
@@ -224,3 +233,9 @@ def _put(
                 target[row] = source[row]
             held[window] = level
             live[window] = level if is_live else live[window]
+
+
+@borrowing
+def _note_states(exponents: Integers, dead: int, first: int, states: Integers) -> None:
+    for index in range(len(exponents)):
+        states[first + index] = dead if exponents[index] == DEAD else SOUND

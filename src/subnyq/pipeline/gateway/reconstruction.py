@@ -4,7 +4,8 @@ import numpy as np
 
 from subnyq.arrays import Flags
 from subnyq.columns import runs
-from subnyq.pipeline.gateway.outputs import place_events
+from subnyq.pipeline.episode_rule import CONTEXT, UNWANTED
+from subnyq.pipeline.gateway.outputs import own_columns, place_events
 from subnyq.pipeline.gateway.state import Reconstruct, ReconstructionState
 from subnyq.pipeline.gateway.store import Store, filled
 from subnyq.pipeline.measurements import MISSING
@@ -21,10 +22,11 @@ class Reconstruction:
         self.context = self.decoder.context if self.decoder else 0
         self._state, self._store, self._signal = state, store, model.recipe.signal
         sensor, settings = model.sensor, model.recipe.decoder
-        self._sensor, self._wanted = sensor, model.flagged | (reconstruct == "all")
+        self._sensor, self._least = sensor, UNWANTED if reconstruct == "all" else CONTEXT
         self._level_names = np.array([*(level.name for level in sensor.levels), ""], object)
         self._is_coarse = sensor.nominal_rows < (settings.coarse_below if settings else 0)
         self._named = {**model.classifier.columns, **(self.decoder.columns if self.decoder else {})}
+        self._named |= own_columns(model)
 
     def settle(self, stop: int, labels: dict[str, np.ndarray]) -> tuple[Windows, list[Stretch]]:
         """Close the windows up to `stop`, which have these labels."""
@@ -32,7 +34,7 @@ class Reconstruction:
         rows, columns = self._store.rows(first, stop), self._store.columns
         held = columns["held"][rows]
         if self.decoder:
-            chosen = self._wanted[columns["labels"][rows]] & (held != MISSING)
+            chosen = (columns["wanted"][rows] >= self._least) & (held != MISSING)
         else:
             chosen = np.zeros(len(held), bool)
         level, coarse = self._level_names[held], chosen & self._is_coarse[held]
@@ -50,7 +52,7 @@ class Reconstruction:
         windows = Windows(*usual)
         for name, value in self._named.items():
             setattr(windows, name, labels[name] if name in labels else filled(value, len(windows)))
-        self._state.last_label = windows.label[-1]
+        self._state.last_label, self._state.last_reason = windows.label[-1], windows.reason[-1]
         self._state.last_confidence = float(windows.confidence[-1])
         return windows
 

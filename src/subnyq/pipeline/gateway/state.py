@@ -14,10 +14,12 @@ from subnyq.errors import SubnyqError
 from subnyq.link.frames import Frame, Header
 from subnyq.link.reader import ReaderState
 from subnyq.link.sessions import SessionsState
+from subnyq.pipeline.episode_rule import start_episodes
+from subnyq.pipeline.event_rules import start_heart
 
 Reconstruct = Literal["flagged", "all", "none"]
 
-VERSION = 2
+VERSION = 3
 
 
 def _array_to_plain(array: NDArray[Any]) -> dict[str, Any]:
@@ -80,6 +82,7 @@ class LinkState:
     segments: list[Segment] = field(default_factory=list)
     holes: list[Hole] = field(default_factory=list)
     early: list[Frame] = field(default_factory=list)  # refinement that came before its base
+    marks: list[int] = field(default_factory=list)  # pressed windows that are not yet events
     clock: int = 0  # the windows that the node has reported
     duration_s: float | None = None
     ends: int = 0  # how often the node has said that the recording is over
@@ -114,6 +117,9 @@ class LinkState:
 class LabelState:
     classifier: dict[str, Array]
     controller: dict[str, int | float] = field(default_factory=dict)
+    episodes: Array = field(default_factory=lambda: start_episodes(0))
+    heart: Array = field(default_factory=lambda: start_heart(0))
+    watched: int = 0  # the windows whose beats are known
     fed: int = 0  # the windows that the classifier has taken
     labelled: int = 0
     released: int = 0
@@ -124,6 +130,7 @@ class ReconstructionState:
     settled: int = 0  # the windows whose rows and waveforms are out
     last_label: str = ""
     last_confidence: float = 0.0
+    last_reason: str = ""
 
 
 @dataclass

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from subnyq.pipeline.episode_rule import NO_SCORE, UNWANTED
+from subnyq.pipeline.event_rules import LOST
 from subnyq.pipeline.gateway.state import StoreState
 from subnyq.pipeline.measurements import MISSING, Measurements
 
@@ -18,16 +20,25 @@ NEVER = -(1 << 30)
 def empty_store(
     width: int, code_size: int, named: Mapping[str, float | str], first: int
 ) -> StoreState:
+    """Each blank holds one value throughout."""
     numbers = {
         "exponents": 0,
         "live": MISSING,  # the level as first sent, which is all that the classifier sees
         "held": MISSING,  # the level after refinement
         "asked": NEVER,  # when refinement was last asked for
-        "labels": -1,  # unreadable, the last
+        "states": LOST,
+        "quiet": 0,  # how many of its quarters are, beside the beats before it
+        "scores": NO_SCORE,
+        "wanted": UNWANTED,
     }
     blank: dict[str, NDArray[Any]] = {name: np.full(1, numbers[name], np.int32) for name in numbers}
     blank["values"] = np.zeros((1, width), np.int32)
-    blank["confidence"] = np.zeros(1, np.float32)
+    # The likeliest label that is not flagged, then the likeliest that is. Unreadable is the last.
+    blank["labels"], blank["confidence"] = (
+        np.full((1, 2), -1, np.int32),
+        np.ones((1, 2), np.float32),
+    )
+    blank["flagged"] = np.zeros(1, bool)  # as part of an episode
     blank["codes"] = np.zeros((1, code_size), np.float32)
     blank |= {f"column {name}": filled(value, 1) for name, value in named.items()}
     return StoreState(blank, {name: row[:0] for name, row in blank.items()}, first, first)
@@ -45,6 +56,11 @@ class Store:
     @property
     def oldest(self) -> int:
         return self._state.needed
+
+    @property
+    def base(self) -> int:
+        """The window in row 0, until the next call of `rows`."""
+        return self._state.base
 
     def rows(self, first: int, stop: int) -> slice:
         """Return where these windows lie in `columns`, until the next call."""
@@ -78,6 +94,9 @@ class Store:
         size = stop - state.needed + max(SPARE, kept)
         for name, blank in state.blank.items():
             column = np.empty((size, *blank.shape[1:]), blank.dtype)
-            column[:kept], column[kept:] = self.columns[name][dropped:], blank
+            column[:kept], column[kept:] = (
+                self.columns[name][dropped:],
+                blank.flat[0] if blank.size else 0,
+            )
             self.columns[name] = column
         state.base = state.needed

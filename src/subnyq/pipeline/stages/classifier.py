@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from subnyq.arrays import Floats
+from subnyq.arrays import Floats, Integers
 from subnyq.jit import compiled
 from subnyq.pipeline.measurements import MISSING, Measurements
 from subnyq.pipeline.settings import Weights
@@ -20,6 +20,7 @@ class Decisions(NamedTuple):
     probabilities: Floats  # (windows, classes)
     codes: Floats | None = None  # (windows, code_size): for the decoder, and the next window
     outputs: Outputs | None = None
+    beats: Integers | None = None  # from `push`, `beat_delay` windows back: see `stages.beats`
 
 
 class Classifier(Stage, ABC):
@@ -39,6 +40,9 @@ class Classifier(Stage, ABC):
     """The fewest windows that a recording may have."""
 
     code_size = 0
+
+    beat_delay: int | None = None
+    """If it finds beats, the windows for which they wait. They may not wait longer than labels."""
 
     level_alone: str | None = None
     """The level of a node that decides alone, if its controller doesn't choose."""

@@ -31,6 +31,9 @@ class Controller(Stage, ABC):
     refine_to: int | None = None
     """The level up to which flagged windows are fetched from the node's kept rows."""
 
+    context_to: int | None = None
+    """That for events, margins and baseline strips, if it is another."""
+
     finest: int | None = None
     """The finest level that it ever asks for, if it knows. An exported node keeps no more."""
 

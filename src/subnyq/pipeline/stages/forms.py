@@ -19,6 +19,8 @@ class CForm(NamedTuple):
     parts: Mapping[str, tuple[str, ...]] = NONE
     """What a program can use on its own, and the stems of the source files that each needs."""
     context: Mapping[str, Any] = NONE
+    has_episode_rule: bool = False
+    """Whether it applies the recipe's `episodes`. If no form does, they can't be set."""
 
 
 class OnnxForm(NamedTuple):

@@ -5,31 +5,24 @@ of the others at new times, with or without their P waves, lends both rhythms ev
 beat shapes, and makes onsets at which nothing but the rhythm changes.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.ndimage import uniform_filter1d
-from scipy.signal import find_peaks
 
 from subnyq.arrays import Doubles, Floats, Indices
 from subnyq.errors import SubnyqError
 from subnyq.jit import compiled
-from subnyq.training.augment.beat_times import draw_beats
+from subnyq.training.augment.beat_times import Rhythms
+from subnyq.training.augment.donors import (
+    QRS_S,
+    SHAPE_S,
+    find_donors,
+    ventricular_shapes,
+    without_baseline,
+)
 from subnyq.training.augment.time_warp import warp
+from subnyq.training.beats import BLOCKED, VENTRICULAR, Beats
 from subnyq.training.job import Job
 
-PIECE_S = 30
-QRS_S = 0.07  # from the beat's centre to either end of its QRS complex
 P_WAVE_S = 0.26  # from the start of the P wave to the beat's centre
-FEWEST_BEATS = 10
-
-
-class Donor(NamedTuple):
-    """A clean piece of a recording without AF."""
-
-    samples: Floats  # a view of its track
-    height: float
-    beats_s: Doubles
 
 
 class Retimer:
@@ -42,86 +35,55 @@ class Retimer:
             )
         self._af = int(pipeline.flagged.argmax())
         self._random, self._signal = job.random, job.recipe.signal
-        piece = round(PIECE_S * self._signal.rate_hz)
-        candidates = (
-            _as_donor(track.samples[first : min(first + piece, stop), 0], self._signal.rate_hz)
+        self._rhythms, rate_hz = Rhythms(job.beat_times, self._af, job.random), self._signal.rate_hz
+        self.donors = [
+            donor
             for track, start, stop, label in job.segments()
-            if label == 1 - self._af
-            for first in range(start, stop - piece // 2, piece)
-        )
-        self.donors = [donor for donor in candidates if donor]
+            if label == 1 - self._af and (len(track.beats) or not len(track.ventricular_s))
+            for donor in find_donors(track, start, stop, rate_hz)
+        ]
+        shapes = (ventricular_shapes(track, rate_hz) for track in job.tracks if len(track.beats))
+        self._shapes = [own for own in shapes if len(own)]
 
-    def fill(self, strip: Floats) -> Indices:
-        """Fill a strip with one rhythm, or with AF that comes and goes. Return its labels."""
+    def fill(self, strip: Floats) -> tuple[Indices, Beats]:
+        """Fill a strip with one rhythm, or with AF that comes and goes. Return labels and beats."""
         random, rate_hz = self._random, self._signal.rate_hz
         donor = self.donors[random.integers(len(self.donors))]
-        beats = draw_beats(len(strip) / rate_hz, random)
-        beats_s = np.cumsum(beats.intervals_s) - beats.intervals_s[0] - random.uniform(0.3, 1)
-        beats_s = beats_s[: np.searchsorted(beats_s, len(strip) / rate_hz) + 1]
+        rhythm = self._rhythms.draw(len(strip) / rate_hz)
+        beats_s = np.cumsum(rhythm.intervals_s) - rhythm.intervals_s[0] - random.uniform(0.3, 1)
+        count = np.searchsorted(beats_s, len(strip) / rate_hz) + 1
+        beats = Beats(beats_s, rhythm.kinds)[:count]
         start = int(random.integers(len(donor.beats_s)))
-        samples = _without_baseline(donor.samples, rate_hz) / np.float32(donor.height)
-        _replay(samples, donor.beats_s, start, beats_s, beats.p_gains, rate_hz, strip)
-        _make_ventricular(strip, beats_s[beats.ventricular[: len(beats_s)]], rate_hz, random)
-        ends = np.clip(beats_s * rate_hz, 0, len(strip)).astype(int)
+        samples = without_baseline(donor.samples, rate_hz) / np.float32(donor.height)
+        _replay(samples, donor.beats_s, start, beats.times_s, rhythm.p_gains, rate_hz, strip)
+        _erase(strip, beats.times_s, beats.kinds, rate_hz)
+        if VENTRICULAR in beats.kinds:
+            _add_ventricular(strip, beats.times_s, beats.kinds, self._draw_shapes(), rate_hz)
+        ends = np.clip(beats.times_s * rate_hz, 0, len(strip)).astype(int)
         ends[-1] = len(strip)
-        in_af = np.repeat(beats.in_af[: len(ends)], np.diff(ends, prepend=0))
+        in_af = np.repeat(rhythm.in_af[:count], np.diff(ends, prepend=0))
         if in_af.any():
             times_s = np.arange(len(strip), dtype=np.float32) / np.float32(rate_hz)
             strip += _fibrillation(times_s, random) * in_af
+        # What was stretched or erased would be smoother than any recording.
+        strip += random.standard_normal(len(strip), np.float32) * 10 ** random.uniform(-2.8, -1.9)
         window = self._signal.window
-        return np.where(in_af[window // 2 :: window], self._af, 1 - self._af)
+        labels = np.where(in_af[window // 2 :: window], self._af, 1 - self._af)
+        return labels, beats[beats.kinds != BLOCKED]
 
-
-def _smooth(values: Floats, length: float) -> Floats:
-    smoothed: Floats = uniform_filter1d(values, max(1, round(length)))
-    return smoothed
-
-
-def _without_baseline(samples: Floats, rate_hz: float) -> Floats:
-    return samples - _smooth(_smooth(samples, 1.2 * rate_hz), 1.2 * rate_hz)
-
-
-def _as_donor(samples: Floats, rate_hz: float) -> Donor | None:
-    """Find the beats, and accept the piece only if there can be little doubt about them."""
-    if not np.isfinite(samples).all():
-        return None
-    energy = _smooth(np.gradient(_smooth(samples, 0.02 * rate_hz)) ** 2, 0.1 * rate_hz)
-    peaks, _ = find_peaks(energy, distance=0.28 * rate_hz)
-    if len(peaks) < FEWEST_BEATS:
-        return None
-    typical = np.percentile(energy[peaks], 80)
-    beats = peaks[energy[peaks] > 0.25 * typical]
-    beats = beats[(beats > rate_hz) & (beats < len(samples) - rate_hz)]
-    intervals = np.diff(beats) / rate_hz
-    if len(beats) < FEWEST_BEATS or np.median(energy) > 0.03 * typical:
-        return None
-    usual = np.median(intervals)
-    if not 0.6 < usual < 1.4 or intervals.max() > 1.6 * usual or intervals.min() < 0.4:
-        return None
-    level = _without_baseline(samples, rate_hz)
-    reach = round(QRS_S * rate_hz)
-    height = np.median(np.ptp(level[beats[:, None] + np.arange(-reach, reach)], axis=1))
-    return Donor(samples, float(height), beats / rate_hz)
-
-
-def _make_ventricular(
-    strip: Floats, beats_s: Doubles, rate_hz: float, random: np.random.Generator
-) -> None:
-    """Swap these beats for one wide shape, with a T wave that opposes it."""
-    if not len(beats_s):
-        return
-    offsets = np.arange(round(-0.15 * rate_hz), round(0.5 * rate_hz))
-
-    def bump(centre_s: float, width_s: float) -> Doubles:
-        shape: Doubles = np.exp(-0.5 * ((offsets / rate_hz - centre_s) / width_s) ** 2)
-        return shape
-
-    width_s, rebound, t_wave = random.uniform((0.02, 0, 0.15), (0.04, 0.7, 0.5))
-    wide = bump(0, width_s) - rebound * bump(2 * width_s, width_s) - t_wave * bump(0.27, 0.07)
-    wide *= random.choice((-1, 1)) * random.uniform(0.5, 1.8)
-    places = np.rint(beats_s * rate_hz).astype(int)[:, None] + offsets
-    places = places[(places[:, 0] >= 0) & (places[:, -1] < len(strip))]
-    strip[places] = strip[places] * (1 - np.minimum(1, 1.5 * bump(0.01, 0.06))) + wide
+    def _draw_shapes(self) -> Floats:
+        """Return one or two of a person's ventricular beats, or a made-up one."""
+        random = self._random
+        if self._shapes and random.random() < 0.8:
+            own = self._shapes[random.integers(len(self._shapes))]
+            shapes = own[random.integers(len(own), size=1 + (random.random() < 0.3))]
+        else:
+            times_s = np.arange(*SHAPE_S, 1 / self._signal.rate_hz)
+            width_s, rebound, t_wave = random.uniform((0.022, 0, 0.15), (0.045, 0.7, 0.5))
+            waves = (times_s - np.c_[[0, 2 * width_s, 0.27]]) / np.c_[[width_s, width_s, 0.07]]
+            shapes = np.array([[1, -rebound, -t_wave]]) @ np.exp(-0.5 * waves**2)
+        gain = random.choice((-1, 1)) * 2 ** random.uniform(-0.9, 1.2)
+        return np.asarray(shapes * gain, np.float32)
 
 
 def _fibrillation(times_s: Floats, random: np.random.Generator) -> Floats:
@@ -166,6 +128,43 @@ def _replay(
     for beat in range(len(times)):
         left, right = int(p_starts[beat]), int(times[beat, 4]) + 1
         if left >= 0 and right < len(out):
-            for index in range(left + 1, right):
-                line = out[left] + (out[right] - out[left]) * (index - left) / (right - left)
-                out[index] = line + p_gains[beat + 1] * (out[index] - line)
+            _draw_line(out, left, right, p_gains[beat + 1])
+
+
+@compiled
+def _draw_line(strip: Floats, left: int, right: int, kept: float) -> None:
+    """Join two samples, and keep a share of what stood off the line."""
+    for index in range(left + 1, right):
+        line = strip[left] + (strip[right] - strip[left]) * (index - left) / (right - left)
+        strip[index] = line + kept * (strip[index] - line)
+
+
+@compiled
+def _erase(strip: Floats, beats_s: Doubles, kinds: Indices, rate_hz: float) -> None:
+    """Draw a straight line over the QRS complex and T wave of blocked and ventricular beats."""
+    for beat in range(len(beats_s) - 1):
+        if kinds[beat] == BLOCKED or kinds[beat] == VENTRICULAR:
+            interval = beats_s[beat + 1] - beats_s[beat]
+            left = max(0, int((beats_s[beat] - QRS_S) * rate_hz))
+            right = int((beats_s[beat + 1] - min(P_WAVE_S, 0.4 * interval)) * rate_hz)
+            _draw_line(strip, left, min(right, len(strip) - 1), 0.0)
+
+
+@compiled
+def _add_ventricular(
+    strip: Floats, beats_s: Doubles, kinds: Indices, shapes: Floats, rate_hz: float
+) -> None:
+    """Add the shapes in turns. In a fast run their T waves shorten."""
+    start_s, end_s = SHAPE_S
+    for beat in range(len(beats_s)):
+        if kinds[beat] == VENTRICULAR:
+            interval = beats_s[beat + 1] - beats_s[beat] if beat + 1 < len(beats_s) else end_s
+            haste = (end_s - QRS_S) / (min(end_s, 1.05 * interval) - QRS_S)
+            shape = shapes[beat % len(shapes)]
+            for index in range(max(0, int((beats_s[beat] + start_s) * rate_hz) + 1), len(strip)):
+                time = index / rate_hz - beats_s[beat]
+                place = (time + max(0, time - QRS_S) * (haste - 1) - start_s) * rate_hz
+                at = int(place)
+                if at >= len(shape) - 1:
+                    break
+                strip[index] += shape[at] + (place - at) * (shape[at + 1] - shape[at])
