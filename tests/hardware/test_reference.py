@@ -21,7 +21,7 @@ def windows():
 
 def in_float(model, windows):
     measurements = model.sensor.measure(windows[..., None], 0)
-    probabilities, codes, _ = model.classifier.classify(measurements)
+    probabilities, codes, *_ = model.classifier.classify(measurements)
     return probabilities.argmax(axis=1), model.decoder.decode(measurements, codes)
 
 

@@ -61,11 +61,25 @@ def start_episodes(window: int) -> Indices:
     return state
 
 
-def find_episodes(scores: Integers, rule: Indices) -> tuple[Indices, Flags]:
-    """Apply a rule to a whole recording. Return each episode's start and stop, and its windows."""
+def find_episodes(
+    scores: Integers, rule: Indices, called: Flags | None = None
+) -> tuple[Indices, Flags]:
+    """Apply a rule to a whole recording. Return each episode's start and stop, and its windows.
+
+    `called` gets the calls as first made, before any was withdrawn or bridged.
+    """
     state, flagged = start_episodes(0), np.zeros(len(scores), bool)
     wanted = np.zeros(len(scores) + rule[MARGIN], np.int32)
-    follow(scores, flagged, wanted, 0, len(scores), rule, state)
+    follow(
+        scores,
+        flagged.copy() if called is None else called,
+        flagged,
+        wanted,
+        0,
+        len(scores),
+        rule,
+        state,
+    )
     end_episodes(flagged, wanted, 0, rule, state)
     rows = np.flatnonzero(flagged)
     readable_before = np.cumsum(scores != NO_SCORE)[rows]
@@ -117,6 +131,7 @@ def first_undecided(rule: Indices, state: Indices) -> int:
 @borrowing
 def follow(
     scores: Integers,
+    called: Flags,
     flagged: Flags,
     wanted: Integers,
     base: int,
@@ -128,7 +143,8 @@ def follow(
     for now in range(state[NOW], stop):
         score = scores[now - base]
         is_confirmed = state[STOP] - state[START] >= max(1, rule[SHORTEST])
-        if score >= rule[HOLD if is_confirmed else THRESHOLD]:
+        called[now - base] = score >= rule[HOLD if is_confirmed else THRESHOLD]
+        if called[now - base]:
             if state[START] == state[STOP]:
                 state[START] = state[STOP] = state[FETCHED] = now
             for row in range(state[STOP] - base, now + 1 - base):

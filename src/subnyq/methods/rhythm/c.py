@@ -90,9 +90,11 @@ def _apply_operating_point(
     labels, shares = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.float32)
     scores = np.zeros(count, np.int32)
     episode_rule.call(probabilities, 0, 0, model.flagged, sensed.levels, labels, shares, scores)
-    called = np.arange(count), (scores >= rule[episode_rule.THRESHOLD]).astype(int)
+    is_called = np.zeros(count, bool)
+    episodes, _ = episode_rule.find_episodes(scores, rule, is_called)
+    called = np.arange(count), is_called.astype(int)
     decisions[:, 1], decisions[:, 2] = labels[called], shares[called] * CERTAIN
-    return episode_rule.find_episodes(scores, rule)[0]
+    return episodes
 
 
 def _watch(

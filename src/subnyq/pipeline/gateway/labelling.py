@@ -6,7 +6,7 @@ from subnyq.arrays import Flags, Floats, Indices, Integers
 from subnyq.jit import borrowing
 from subnyq.link.frames import REQUEST, Frame
 from subnyq.pipeline import episode_rule
-from subnyq.pipeline.episode_rule import CERTAIN, MARGIN, NO_SCORE, THRESHOLD, UNWANTED
+from subnyq.pipeline.episode_rule import CERTAIN, MARGIN, NO_SCORE, UNWANTED
 from subnyq.pipeline.event_rules import LOST, SOUND
 from subnyq.pipeline.gateway.outputs import place_events
 from subnyq.pipeline.gateway.state import GatewayState
@@ -66,7 +66,7 @@ class Labelling:
         rows, scores = slice(row, row + labelled - state.labelled), columns["scores"]
         called = columns["live"], columns["labels"], columns["confidence"], scores
         episode_rule.call(probabilities, skipped, row, self._flagged, *called)
-        episodes = columns["flagged"], columns["wanted"], state.labelled - row
+        episodes = columns["called"], columns["flagged"], columns["wanted"], state.labelled - row
         episode_rule.follow(scores, *episodes, labelled, self._rule, state.episodes)
         if codes is not None:
             columns["codes"][rows] = codes[skipped:]
@@ -105,7 +105,7 @@ class Labelling:
         rows, columns = self._store.rows(first, stop), self._store.columns
         window, scores = self._signal.window, columns["scores"][rows]
         edges_s = np.arange(first * window, stop * window + 1, window) / self._signal.rate_hz
-        flagged = columns["flagged"][rows] if is_final else scores >= self._rule[THRESHOLD]
+        flagged = columns["flagged" if is_final else "called"][rows]
         labels, reasons = np.empty((2, stop - first), np.int32)
         confidence, shares = np.empty((2, stop - first), np.float32)
         both = columns["labels"][rows], columns["confidence"][rows]

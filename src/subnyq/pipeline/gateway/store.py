@@ -38,7 +38,7 @@ def empty_store(
         np.full((1, 2), -1, np.int32),
         np.ones((1, 2), np.float32),
     )
-    blank["flagged"] = np.zeros(1, bool)  # as part of an episode
+    blank["called"], blank["flagged"] = np.zeros((2, 1), bool)  # at first, and in the end
     blank["codes"] = np.zeros((1, code_size), np.float32)
     blank |= {f"column {name}": filled(value, 1) for name, value in named.items()}
     return StoreState(blank, {name: row[:0] for name, row in blank.items()}, first, first)
