@@ -29,9 +29,9 @@ def export_verilog(
 
     `options` are the fields of `subnyq.hardware.settings.HardwareSettings`.
     """
+    program = compile_model(model, **options)
     if model.recipe.episodes != EpisodeSettings():
         raise SubnyqError("the engine has no operating point; leave episodes.* at their defaults")
-    program = compile_model(model, **options)
     design = program.design
     engine = _engine(design)
     inputs = np.vstack([simulated_inputs(model, design, SIMULATED_WINDOWS), extreme_inputs(design)])
