@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from subnyq.arrays import Floats, Indices
-from subnyq.jit import compiled, inlined
+from subnyq.jit import borrowing, compiled, inlined
 from subnyq.kernels.matrices import TILE, pack, padded, tile_product, tile_products
-from subnyq.kernels.simd import VECTOR_BYTES, lanes, load, select, splat, store
+from subnyq.kernels.simd import VECTOR_BYTES, lanes, load, overlapping, select, splat, store
 
 PAIRS = VECTOR_BYTES == 64
 """Only AVX-512 has the registers for two strips of sums at once."""
@@ -59,29 +58,43 @@ def convolve(signal: Floats, shapes: Indices, kernels: Floats, tails: Floats) ->
         size = max(size, TILE * period * outputs, (TILE * period * stride + taps) * inputs)
         period *= stride
     result = np.empty((len(signal) // period, shapes[-1, 3]), np.float32)
-    # A tile of the last layer at a time keeps the activations in the first-level cache.
-    buffers = padded(2, size, signal.dtype)
-    flat_signal, flat_result = signal.reshape(1, -1), result.reshape(1, -1)
+    _run_layers(signal, shapes, kernels, tails, period, padded(2, size, signal.dtype), result)
+    return result
+
+
+@borrowing
+def _run_layers(
+    signal: Floats,
+    shapes: Indices,
+    kernels: Floats,
+    tails: Floats,
+    period: int,
+    buffers: Floats,
+    result: Floats,
+) -> None:
+    """A tile of the last layer at a time keeps the activations in the first-level cache."""
+    flat_signal, flat_result, old = (
+        signal.reshape(1, -1),
+        result.reshape(1, -1),
+        tails.reshape(1, -1),
+    )
     for start in range(0, len(signal), TILE * period):
         steps, source, first_kernel, first_tail = min(TILE * period, len(signal) - start), 0, 0, 0
         width = shapes[0, 2]
         _copy(flat_signal, 0, start * width, buffers, 0, _tail(shapes, 0), steps * width)
         for layer in range(len(shapes)):
             taps, stride, inputs, width, relu = shapes[layer]
-            kept, old = _tail(shapes, layer), tails.reshape(1, -1)
+            kept = _tail(shapes, layer)
             _copy(old, 0, first_tail, buffers, source, 0, kept)
             _copy(buffers, source, steps * inputs, old, 0, first_tail, kept)
             steps //= stride
             # With channels last, the inputs of one output lie side by side.
-            rows = as_strided(
-                buffers[source], (steps + TILE, taps * inputs), (4 * stride * inputs, 4)
-            )
+            rows = overlapping(buffers[source], steps + TILE, taps * inputs, stride * inputs)
             source, offset = 1 - source, _tail(shapes, layer + 1)
             _apply(rows, steps, kernels, first_kernel, relu, buffers, source, offset, width)
             first_kernel += (1 + taps * inputs) * width // lanes(kernels)
             first_tail += kept
         _copy(buffers, source, 0, flat_result, 0, start // period * width, steps * width)
-    return result
 
 
 @inlined
@@ -100,7 +113,7 @@ def _copy(
         target[into, offset + at] = source[row, start + at]
 
 
-@compiled
+@inlined
 def _apply(
     rows: Floats,
     steps: int,

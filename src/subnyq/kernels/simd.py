@@ -78,6 +78,29 @@ def opaque(_: Any, number: Any) -> Any:
 
 
 @_instruction
+def overlapping(_: Any, vector: Any, rows: Any, columns: Any, step: Any) -> Any:
+    """A view whose rows start `step` apart. Unlike `as_strided`, it counts no reference."""
+    view = vector.copy(ndim=2, layout="A")
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        source = context.make_array(vector)(context, builder, arguments[0])
+        size = context.get_constant(types.intp, vector.dtype.bitwidth // 8)
+        strides = builder.mul(arguments[3], size), size
+        matrix = context.make_array(view)(context, builder)
+        context.populate_array(
+            matrix,
+            data=source.data,
+            shape=arguments[1:3],
+            strides=strides,
+            itemsize=size,
+            meminfo=None,
+        )
+        return matrix._getvalue()
+
+    return view(vector, types.intp, types.intp, types.intp), generate
+
+
+@_instruction
 def lane_numbers(_: Any, like: Any) -> Any:
     """The vector 0, 1, 2, ... in the precision of the array `like`."""
     vector = Vector(like.dtype)

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from subnyq.arrays import Flags, Floats
-from subnyq.jit import compiled
+from subnyq.jit import borrowing
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.recipe import Recipe
 from subnyq.pipeline.stages import (
@@ -70,7 +70,7 @@ class DoubtController(Controller):
         return self.start if state["wait"] else self._low
 
 
-@compiled
+@borrowing
 def _best_mean(probabilities: Floats, among: Flags) -> float:
     """Return the highest mean probability of these labels."""
     best = 0.0

@@ -102,6 +102,7 @@ class PredictedSumsSensor(CoarseEstimator):
         offsets = (window.bit_length() - 1 - bands).astype(np.int32)
         matrix = self._analysis[:width].astype(np.float32)
         super().__init__(signal, rows, matrix, fineness, settings.levels, offsets)
+        self._sum_bits = int(offsets[0])
         # The middle of a finer level's steps makes the coarser level's zero.
         lifts = [(coarse // fine - 1) // 2 * fine for coarse, fine in pairwise(steps)]
         rungs = zip(rows, steps, np.cumsum([0, *lifts[::-1]])[::-1], strict=True)
@@ -115,7 +116,7 @@ class PredictedSumsSensor(CoarseEstimator):
     def coder(self) -> "RangeCoder":
         from subnyq.methods.predicted_sums.coder import RangeCoder
 
-        return RangeCoder(self.ladder, self.fineness, int(self.offsets[0]))
+        return RangeCoder(self.ladder, self.fineness, self._sum_bits)
 
     def definition(self) -> list[Indices]:
         return [self.ladder, np.array([self.bias])]
@@ -131,8 +132,8 @@ class PredictedSumsSensor(CoarseEstimator):
 
     def estimate_counts(self, measurements: Measurements, cells: int, bits: int) -> Indices:
         values, exponents, levels = measurements.values, measurements.exponents, measurements.levels
-        sum_bits = int(self.offsets[0])
-        return transform.synthesise(values, exponents, levels, self.ladder, sum_bits, cells, bits)
+        sensing = self.ladder, self._sum_bits
+        return transform.synthesise(values, exponents, levels, *sensing, cells, bits)
 
     def reconcile(self, waveforms: Floats, measurements: Measurements) -> Floats:
         """A difference that was sent as 0 stays small, so that no beat is added."""

@@ -46,9 +46,15 @@ def predict(sums: Indices, cells: int, out: Indices) -> None:
 @compiled
 def analyse(samples: Integers, width: int) -> Integers:
     """Return the first `width` rows of each of (windows, samples)."""
-    count, length = samples.shape
-    rows = np.empty((count, width), np.int32)
-    padded, finer, guess = np.empty((3, length + 4), np.int64)
+    rows = np.empty((len(samples), width), np.int32)
+    _analyse(samples, np.empty((3, samples.shape[1] + 4), np.int64), rows)
+    return rows
+
+
+@borrowing
+def _analyse(samples: Integers, scratch: Indices, rows: Integers) -> None:
+    (count, length), width = samples.shape, rows.shape[1]
+    padded, finer, guess = scratch[0], scratch[1], scratch[2]
     for window in range(count):
         cells, source, own = length, samples[window], rows[window]
         for at in range(length):
@@ -65,7 +71,6 @@ def analyse(samples: Integers, width: int) -> Integers:
             padded, finer = finer, padded
         for cell in range(SUMS):
             own[cell] = finer[2 + cell]
-    return rows
 
 
 def analysis_matrix(window: int) -> Doubles:
@@ -169,7 +174,23 @@ def synthesise(
 ) -> Indices:
     """Return the mean of `goal` cells a window, with `bits` binary places."""
     means = np.zeros((len(values), goal), np.int64)
-    padded, finer, slopes = np.empty((3, goal + 4), np.int64)
+    scratch = np.empty((3, goal + 4), np.int64)
+    _synthesise(values, exponents, levels, ladder, sum_bits, bits, scratch, means)
+    return means
+
+
+@borrowing
+def _synthesise(
+    values: Integers,
+    exponents: Integers,
+    levels: Integers,
+    ladder: Indices,
+    sum_bits: int,
+    bits: int,
+    scratch: Indices,
+    means: Indices,
+) -> None:
+    padded, finer, slopes, goal = scratch[0], scratch[1], scratch[2], means.shape[1]
     for window in range(len(values)):
         rows, ratio, offset = ladder[levels[window]]
         if not rows:
@@ -193,7 +214,6 @@ def synthesise(
         out = means[window]
         for cell in range(goal):
             out[cell] = padded[2 + cell]
-    return means
 
 
 @compiled

@@ -3,8 +3,9 @@
 import numpy as np
 
 from subnyq.arrays import Floats, Indices, Integers
-from subnyq.jit import compiled
+from subnyq.jit import borrowing, compiled
 from subnyq.kernels.convolution import Stack, convolve
+from subnyq.kernels.matrices import copy_row
 from subnyq.methods.rhythm.beats import as_signs
 from subnyq.methods.rhythm.inputs import PREPARE_REACH, STEPS_PER_WINDOW, as_channels
 from subnyq.pipeline.stages import (
@@ -174,24 +175,31 @@ def _advance(
     count, (kept, width) = len(new_features), old_features.shape
     features = np.empty((kept + count, width), np.float32)
     levels = np.empty(kept + count, np.int32)
-    for row in range(kept + count):
-        source = old_features[row] if row < kept else new_features[row - kept]
-        levels[row], target = (
-            old_levels[row] if row < kept else new_levels[row - kept],
-            features[row],
-        )
-        for channel in range(width):
-            target[channel] = source[channel]
-    for row in range(kept):
-        old_levels[row], source, target = (
-            levels[count + row],
-            features[count + row],
-            old_features[row],
-        )
-        for channel in range(width):
-            target[channel] = source[channel]
+    _join(old_features, old_levels, new_features, new_levels, features, levels)
     rows = np.arange(kept // 2, kept // 2 + count)
     return _decide(features, levels, rows, kept // 2, shapes, kernels, calibration)
+
+
+@borrowing
+def _join(
+    old_features: Floats,
+    old_levels: Integers,
+    new_features: Floats,
+    new_levels: Integers,
+    features: Floats,
+    levels: Integers,
+) -> None:
+    """Put the new windows after the old, and keep the last as the next call's old ones."""
+    kept, count = len(old_features), len(new_features)
+    for row in range(kept):
+        copy_row(old_features, row, features, row)
+        levels[row] = old_levels[row]
+    for row in range(count):
+        copy_row(new_features, row, features, kept + row)
+        levels[kept + row] = new_levels[row]
+    for row in range(kept):
+        copy_row(features, count + row, old_features, row)
+        old_levels[row] = levels[count + row]
 
 
 @compiled
@@ -222,6 +230,21 @@ def _decide(
     """Return logits and probabilities, from the means before, around and after each row."""
     width, classes = features.shape[1], calibration.shape[1] - 1
     pooled = np.zeros((len(rows), 3, width), np.float32)
+    _pool(features, levels, rows, pooling, pooled)
+    no_tails = np.empty(0, np.float32)
+    wide = convolve(pooled.reshape(len(rows), 3 * width), shapes, kernels, no_tails)
+    logits, scores = np.empty((2, len(rows), classes), np.float32)
+    for index, row in enumerate(rows):
+        level = levels[row]
+        for label in range(classes):
+            logit = logits[index, label] = wide[index, label]
+            scores[index, label] = logit * calibration[level, 0] + calibration[level, 1 + label]
+    return logits, softmax(scores)
+
+
+@borrowing
+def _pool(features: Floats, levels: Integers, rows: Indices, pooling: int, pooled: Floats) -> None:
+    width = features.shape[1]
     for index, row in enumerate(rows):
         for pool, (before, after) in enumerate(((pooling, 0), (NEAR, NEAR), (0, pooling))):
             total, used = pooled[index, pool], 0
@@ -232,14 +255,3 @@ def _decide(
                         total[channel] += own[channel]
             for channel in range(width):
                 total[channel] /= np.float32(max(used, 1))
-    no_tails = np.empty(0, np.float32)
-    wide = convolve(pooled.reshape(len(rows), 3 * width), shapes, kernels, no_tails)
-    logits, scores = np.empty((2, len(rows), classes), np.float32)
-    for index, row in enumerate(rows):
-        gain_and_biases = calibration[levels[row]]
-        for label in range(classes):
-            logits[index, label] = wide[index, label]
-            scores[index, label] = (
-                wide[index, label] * gain_and_biases[0] + gain_and_biases[1 + label]
-            )
-    return logits, softmax(scores)

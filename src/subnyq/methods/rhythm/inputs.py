@@ -3,7 +3,7 @@
 import numpy as np
 
 from subnyq.arrays import Floats, Indices, Integers
-from subnyq.jit import compiled
+from subnyq.jit import borrowing, compiled
 from subnyq.pipeline.stages import MISSING, CoarseEstimator, Measurements
 from subnyq.pipeline.stages.beats import QUARTERS
 from subnyq.pipeline.stages.linear import ESTIMATE_BITS
@@ -37,16 +37,22 @@ def prepare(
 def as_channels(means: Indices, levels: Integers, level_count: int) -> tuple[Floats, Indices]:
     scaled, peaks = normalise(means, levels, FLOAT_UNIT << 32)
     phases = means.shape[1] // STEPS_PER_WINDOW
-    signal = np.zeros((len(means), STEPS_PER_WINDOW, phases + level_count), np.float32)
-    for window in range(len(means)):
+    signal = np.empty((len(means), STEPS_PER_WINDOW, phases + level_count), np.float32)
+    _fill_channels(scaled, levels, signal)
+    return signal.reshape(-1, phases + level_count), peaks
+
+
+@borrowing
+def _fill_channels(scaled: Indices, levels: Integers, signal: Floats) -> None:
+    phases = scaled.shape[1] // STEPS_PER_WINDOW
+    for window in range(len(signal)):
+        own, out = scaled[window], signal[window]
         for phase in range(phases):
             for step in range(STEPS_PER_WINDOW):
-                value = np.float32(scaled[window, step * phases + phase] / FLOAT_UNIT)
-                signal[window, step, phase] = min(max(value, np.float32(-CLIP)), np.float32(CLIP))
-        for level in range(levels[window] + 1):
-            for step in range(STEPS_PER_WINDOW):
-                signal[window, step, phases + level] = 1
-    return signal.reshape(-1, phases + level_count), peaks
+                value = np.float32(own[np.uint64(step * phases + phase)] / FLOAT_UNIT)
+                out[step, phase] = min(max(value, np.float32(-CLIP)), np.float32(CLIP))
+        for channel in range(phases, out.shape[1]):
+            out[:, channel] = channel - phases <= levels[window]
 
 
 @compiled
@@ -56,15 +62,17 @@ def normalise(means: Indices, levels: Integers, unit: int) -> tuple[Indices, Ind
     Also return the peaks before scaling, (windows, quarters).
     """
     count, cells = means.shape
-    detail, peaks, quarters = _remove_baseline(means, levels)
+    detail, peaks = np.zeros_like(means), np.zeros(count, np.int64)
+    quarters, sums = np.zeros((count, QUARTERS), np.int64), np.zeros(2 * cells, np.int64)
+    _remove_baseline(means, levels, sums, detail, peaks, quarters)
     for window in range(count):
         total = used = 0
         for other in range(max(0, window - SCALE_REACH), min(count, window + SCALE_REACH + 1)):
             total += peaks[other]
             used += levels[other] != MISSING
-        gain, own = used * unit // max(total, 1), detail[window]
+        gain = used * unit // max(total, 1)
         for cell in range(cells):
-            own[cell] = (own[cell] * gain + (1 << 31)) >> 32
+            detail[window, cell] = (detail[window, cell] * gain + (1 << 31)) >> 32
     return detail, quarters
 
 
@@ -74,13 +82,18 @@ def baseline_share(cells: int) -> int:
     return round(2.0**32 / (cells // 2 + 1))
 
 
-@compiled
-def _remove_baseline(means: Indices, levels: Integers) -> tuple[Indices, Indices, Indices]:
+@borrowing
+def _remove_baseline(
+    means: Indices,
+    levels: Integers,
+    sums: Indices,
+    detail: Indices,
+    peaks: Indices,
+    quarters: Indices,
+) -> None:
     """Subtract a moving average half a window long, and find the peaks of windows and quarters."""
     count, cells = means.shape
     half, share = cells // 4, baseline_share(cells)
-    detail, peaks = np.zeros_like(means), np.zeros(count, np.int64)
-    quarters, sums = np.zeros((count, QUARTERS), np.int64), np.zeros(cells + 2 * half + 1, np.int64)
     for window in range(count):
         if levels[window] == MISSING:
             continue
@@ -106,4 +119,3 @@ def _remove_baseline(means: Indices, levels: Integers) -> tuple[Indices, Indices
             for cell in range(quarter * cells // QUARTERS, (quarter + 1) * cells // QUARTERS):
                 peak = max(peak, abs(out[cell]))
             quarters[window, quarter], peaks[window] = peak, max(peak, peaks[window])
-    return detail, peaks, quarters
