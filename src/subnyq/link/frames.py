@@ -17,6 +17,8 @@ MAGIC = b"\x89SNQ"
 
 OPENING = struct.Struct("<4sBBI")
 CHECKSUM = struct.Struct("<I")
+TAG = struct.Struct("<BH")  # a frame's kind and level, then its session
+BYTES = [bytes([value]) for value in range(256)]
 LONGEST_NAME = 64
 LONGEST_HEADER = 176
 
@@ -151,23 +153,22 @@ def write_frame(frame: Frame, key: int) -> bytes:
     kind, session, level, first, windows, base, payload, flags = frame
     if flags:
         kind, base = FINER, FLAGGED + flags
-    head = [kind << 6 | level, session & 255, session >> 8, *_digits(first), windows]
-    if kind in (FINER, REQUEST):
-        head.append(base & 255)
-    return _sealed(bytes(_digits(len(head) + len(payload) + CHECKSUM.size) + head) + payload, key)
+    head = TAG.pack(kind << 6 | level, session) + _write_number(first) + BYTES[windows]
+    body = head + BYTES[base & 255] + payload if kind in (FINER, REQUEST) else head + payload
+    return _sealed(_write_number(len(body) + CHECKSUM.size) + body, key)
 
 
 def write_numbers(*numbers: int) -> bytes:
     """Write each as LEB128: seven bits a byte, from the lowest."""
-    return bytes(digit for number in numbers for digit in _digits(number))
+    return b"".join(map(_write_number, numbers))
 
 
-def _digits(number: int) -> list[int]:
-    digits = []
+def _write_number(number: int) -> bytes:
+    digits = b""
     while number > 127:
-        digits.append(number & 127 | 128)
+        digits += BYTES[number & 127 | 128]
         number >>= 7
-    return [*digits, number]
+    return digits + BYTES[number]
 
 
 def read_numbers(data: bytes, count: int) -> tuple[list[int], bytes]:

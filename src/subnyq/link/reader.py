@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from subnyq.arrays import Bytes, Indices
 from subnyq.errors import SubnyqError
-from subnyq.jit import compiled, inlined
+from subnyq.jit import borrowing, inlined
 from subnyq.link.frames import (
     FINER,
     FLAGGED,
@@ -33,10 +32,10 @@ MAGIC_BYTES = np.frombuffer(MAGIC, np.uint8)
 BAD, CUT = 0, -1
 """In place of where a frame ends: it is none, or it may be one when more bytes have come."""
 
-START, END, KIND, SESSION, LEVEL, FIRST, WINDOWS, BASE, PAYLOAD, FLAGS = range(10)
-"""What a scan gives for each frame."""
+IS_HEADER, IS_NOTHING = -1, -2  # as kinds
 
-IS_HEADER = -1  # as a kind
+Head = tuple[int, int, int, int, int, int, int, int]
+"""A frame's fields, with the place where its payload starts."""
 
 
 @dataclass
@@ -59,19 +58,13 @@ class FrameReader:
         items: list[Item] = []
         state, done = self._state, 0
         seen, data = len(state.pending), state.pending + data
-        found, rest = _scan(np.frombuffer(data, np.uint8), seen, self._key, self._largest)
-        for (
-            start,
-            end,
-            kind,
-            session,
-            level,
-            first,
-            windows,
-            base,
-            payload,
-            flags,
-        ) in found.tolist():
+        rest = len(data)
+        while done < len(data):
+            start, end, head = _scan(data, done, seen, self._key, self._largest)
+            kind, session, level, first, windows, base, payload, flags = head
+            if kind == IS_NOTHING:
+                rest = start
+                break
             if start > done or state.searching:
                 self.faults.damaged += 1
                 state.searching = False
@@ -90,33 +83,35 @@ class FrameReader:
         return items
 
 
-@compiled
-def _scan(data: Bytes, seen: int, key: int, largest: int) -> tuple[Indices, int]:
-    """Return a row for each header or frame, and where the bytes that may yet make one start.
+@borrowing
+def _scan(data: bytes, place: int, seen: int, key: int, largest: int) -> tuple[int, int, Head]:
+    """Return the start, end and head of the next header or frame, from `place` on.
 
-    None lies wholly within the first `seen` bytes.
+    If there is none, they bound the bytes that may yet make one. None lies wholly within the
+    first `seen` bytes.
     """
-    found = np.zeros((len(data) // SHORTEST, FLAGS + 1), np.int64)
-    count, start, rest = 0, 0, len(data)
-    while start < len(data):
-        end = header = _header_end(data, start)
-        if header <= BAD:
-            end = _frame_end(data, start, seen, key, largest)
-        if end <= BAD:
-            rest = min(rest, start) if CUT in (header, end) else rest
-            start += 1
-            continue
-        row = found[count]
-        row[START], row[END], row[KIND] = start, end, IS_HEADER
-        if header > BAD or _read_head(data, start, end, row):
-            count, start, rest = count + 1, end, len(data)
-        else:
-            start += 1
-    return found[:count], rest
+    rest = len(data)
+    for start in range(place, len(data)):
+        header = _header_end(data, start)
+        if header > BAD:
+            return start, header, _bare(IS_HEADER)
+        end = _frame_end(data, start, seen, key, largest)
+        if end > BAD:
+            head = _read_head(data, start, end)
+            if head[0] != IS_NOTHING:
+                return start, end, head
+        elif CUT in (header, end):
+            rest = min(rest, start)
+    return rest, len(data), _bare(IS_NOTHING)
 
 
 @inlined
-def _number(data: Bytes, place: int, stop: int) -> tuple[int, int]:
+def _bare(kind: int) -> Head:
+    return int(kind), 0, 0, 0, 0, 0, 0, 0
+
+
+@inlined
+def _number(data: bytes, place: int, stop: int) -> tuple[int, int]:
     """Return a number of up to five bytes and the place after it, or −1 if there is none."""
     number = 0
     for at in range(place, min(stop, place + 5)):
@@ -127,7 +122,7 @@ def _number(data: Bytes, place: int, stop: int) -> tuple[int, int]:
 
 
 @inlined
-def _is_sealed(data: Bytes, start: int, end: int, key: int) -> bool:
+def _is_sealed(data: bytes, start: int, end: int, key: int) -> bool:
     register = key ^ 0xFFFFFFFF
     for at in range(start, end):
         register = CRC_TABLE[(register ^ data[at]) & 255] ^ register >> 8
@@ -135,7 +130,7 @@ def _is_sealed(data: Bytes, start: int, end: int, key: int) -> bool:
 
 
 @inlined
-def _header_end(data: Bytes, start: int) -> int:
+def _header_end(data: bytes, start: int) -> int:
     for at in range(min(4, len(data) - start)):
         if data[start + at] != MAGIC_BYTES[at]:
             return BAD
@@ -146,7 +141,7 @@ def _header_end(data: Bytes, start: int) -> int:
 
 
 @inlined
-def _frame_end(data: Bytes, start: int, seen: int, key: int, largest: int) -> int:
+def _frame_end(data: bytes, start: int, seen: int, key: int, largest: int) -> int:
     size, body = _number(data, start, len(data))
     if size < 0:
         return CUT if start + 3 > len(data) else BAD
@@ -159,16 +154,15 @@ def _frame_end(data: Bytes, start: int, seen: int, key: int, largest: int) -> in
 
 
 @inlined
-def _read_head(data: Bytes, start: int, end: int, row: Indices) -> bool:
+def _read_head(data: bytes, start: int, end: int) -> Head:
     tag = _number(data, start, end)[1]
-    kind = data[tag] >> 6
+    kind, level, session = data[tag] >> 6, data[tag] & 63, data[tag + 1] + 256 * data[tag + 2]
     first, count = _number(data, tag + 3, end - 4)
     has_base = kind in (FINER, REQUEST)
-    row[KIND], row[LEVEL] = kind, data[tag] & 63
-    row[SESSION] = data[tag + 1] + 256 * data[tag + 2]
-    row[FIRST], row[WINDOWS], row[PAYLOAD] = first, data[count], count + 1 + has_base
-    row[BASE] = np.int8(data[count + 1]) if has_base else WHOLE
-    row[FLAGS] = 0
-    if kind == FINER and row[BASE] >= FLAGGED:
-        row[KIND], row[BASE], row[FLAGS] = LIVE, WHOLE, row[BASE] - FLAGGED
-    return bool(0 <= first < 1 << 32 and row[PAYLOAD] <= end - 4)
+    payload, flags = count + 1 + has_base, 0
+    if not 0 <= first < 1 << 32 or payload > end - 4:
+        return _bare(IS_NOTHING)
+    base = int(np.int8(data[count + 1])) if has_base else WHOLE
+    if kind == FINER and base >= FLAGGED:
+        kind, base, flags = LIVE, WHOLE, base - FLAGGED
+    return kind, session, level, first, int(np.int64(data[count])), base, payload, flags

@@ -8,11 +8,12 @@ import json
 import zlib
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from subnyq.arrays import Bytes, Indices, Integers
-from subnyq.jit import borrowing, inlined
+from subnyq.jit import borrowing, compiled, inlined
 from subnyq.link.coder import Coder, is_full
 from subnyq.link.range_coder import (
     DECODING,
@@ -73,7 +74,6 @@ class RangeCoder(Coder):
         self.longest = WINDOW_BYTES + ROW_BYTES * int(ladder[-2, 0])
         self._sensing = np.column_stack([ladder, self.grades]), sum_bits
         self._model = *self._sensing, self.magnitudes, self.signs
-        self._cells = int(ladder[-2, 0]) + MARGIN * 8
 
     def definition(self) -> int:
         numbers = np.r_[self.magnitudes.ravel(), self.signs, self.grades]
@@ -82,29 +82,20 @@ class RangeCoder(Coder):
     def decode(
         self, payload: bytes, values: Integers, exponents: Integers, base: int, level: int
     ) -> bool:
-        data = np.frombuffer(bytearray(payload), np.uint8)
-        size, _ = _code(
-            DECODING, data, self._scratch(), ANY, values, exponents, base, level, *self._model
-        )
-        return size == len(payload)
+        return _decode(payload, values, exponents, base, level, *self._model)
 
     def tally(self, values: Integers, exponents: Integers, level: int) -> tuple[Integers, Integers]:
         """Count one frame's symbols in each table, and its signs as (contexts, 2)."""
         magnitudes = np.zeros((1 + BANDS * BAND_TABLES, len(STARTS)), np.int32)
         signs, nothing = np.zeros(2 * BANDS * BAND_SIGNS, np.int32), np.empty(0, np.uint8)
         model = *self._sensing, magnitudes, signs
-        _code(TALLYING, nothing, self._scratch(), ANY, values, exponents, MISSING, level, *model)
+        _code(TALLYING, nothing, _scratch(values), ANY, values, exponents, MISSING, level, *model)
         return magnitudes, signs.reshape(-1, 2)
 
     def _encode(
         self, out: Bytes, room: int, values: Integers, exponents: Integers, base: int, level: int
     ) -> tuple[int, int]:
-        return _code(
-            ENCODING, out, self._scratch(), room, values, exponents, base, level, *self._model
-        )
-
-    def _scratch(self) -> Integers:
-        return np.empty((3, self._cells), np.int32)
+        return _encode(out, room, values, exponents, base, level, *self._model)
 
 
 @cache
@@ -113,6 +104,22 @@ def load_tables() -> tuple[Integers, Integers]:
     stored = json.loads(TABLES.read_text("ascii"))
     frequencies = np.pad(stored["magnitudes"], ((0, 0), (1, 0)))
     return frequencies.cumsum(axis=1, dtype=np.int32), np.array(stored["signs"], np.int32).ravel()
+
+
+@compiled
+def _encode(out: Bytes, room: int, values: Integers, *rest: Any) -> tuple[int, int]:
+    return _code(ENCODING, out, _scratch(values), room, values, *rest)
+
+
+@compiled
+def _decode(payload: bytes, values: Integers, *rest: Any) -> bool:
+    data = np.frombuffer(payload, np.uint8).copy()  # the walk's other modes write to it
+    return _code(DECODING, data, _scratch(values), ANY, values, *rest)[0] == len(payload)
+
+
+@compiled
+def _scratch(values: Integers) -> Integers:
+    return np.empty((3, values.shape[1] + MARGIN * 8), np.int32)
 
 
 @borrowing

@@ -228,10 +228,11 @@ class Gateway:
     def _file(self, frame: Frame | None) -> None:
         if frame is None:
             return
-        link, before = self._link, self._link.clock
-        if frame.kind != FINER and frame.first - before > self._long_gap:
+        link, leapt = self._link, 0
+        if frame.first - link.clock > self._long_gap and frame.kind != FINER:
+            before = max(link.clock, link.segments[-1].first)
             self._leap(frame.first - max(0, self._model.recipe.link.keep - frame.windows))
-        leapt = link.clock - max(before, link.segments[-1].first)
+            leapt = link.clock - before
         try:
             self._reassembly.file(frame)
         except SubnyqError as error:

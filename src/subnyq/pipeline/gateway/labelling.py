@@ -62,11 +62,11 @@ class Labelling:
         skipped, labelled = state.labelled - first, stop - self._future
         if skipped >= len(probabilities):  # before the recording, or within a long gap
             return
-        row, columns = store.rows(state.labelled, labelled + self.margin).start, store.columns
-        rows, scores = slice(row, row + labelled - state.labelled), columns["scores"]
+        start, columns = store.rows(state.labelled, labelled + self.margin).start, store.columns
+        rows, scores = slice(start, labelled - store.base), columns["scores"]
         called = columns["live"], columns["labels"], columns["confidence"], scores
-        episode_rule.call(probabilities, skipped, row, self._flagged, *called)
-        episodes = columns["called"], columns["flagged"], columns["wanted"], state.labelled - row
+        episode_rule.call(probabilities, skipped, start, self._flagged, *called)
+        episodes = columns["called"], columns["flagged"], columns["wanted"], store.base
         episode_rule.follow(scores, *episodes, labelled, self._rule, state.episodes)
         if codes is not None:
             columns["codes"][rows] = codes[skipped:]

@@ -8,6 +8,7 @@ import numpy as np
 from subnyq.arrays import Integers
 from subnyq.errors import SubnyqError
 from subnyq.jit import borrowing
+from subnyq.kernels.matrices import copy_row
 from subnyq.link.frames import END, FINER, IS_FLAT, IS_MARKED, REQUEST, WHOLE, Frame, read_numbers
 from subnyq.pipeline.event_rules import FLAT, INVALID, SOUND
 from subnyq.pipeline.gateway.state import Hole, LinkState
@@ -80,12 +81,10 @@ class Reassembly:
         if not self._decode(frame.payload, values, exponents, WHOLE, frame.level):
             self._faults.damaged += 1
             return
+        dead, columns = FLAT if frame.flags & IS_FLAT else INVALID, self._store.columns
         for start, end in [*wanted, (max(first, state.clock), stop)] if is_fresh else wanted:
-            own = slice(start - first, end - first)
-            stored = self._stored(start, end)
-            _put(values[own], exponents[own], WHOLE, level, *stored)
-            dead = FLAT if frame.flags & IS_FLAT else INVALID
-            _note_states(exponents[own], dead, stored[0], self._store.columns["states"])
+            own, stored = (start - first, end - first), self._stored(start, end)
+            _put_whole(values, exponents, *own, level, dead, *stored, columns["states"])
             if frame.flags & IS_MARKED and self._keeps_marks:
                 state.marks += range(start, end)
             state.sensed[frame.level] += end - start
@@ -155,7 +154,7 @@ class Reassembly:
             if self._sensor.coder.needs_base or not has_come:
                 return
         if self._decode(frame.payload, values, exponents, frame.base, frame.level):
-            _put(values, exponents, frame.base, frame.level, *self._stored(first, stop))
+            _put_finer(values, frame.base, frame.level, *self._stored(first, stop))
         else:
             self._faults.damaged += 1
 
@@ -203,16 +202,39 @@ def _get(
         window = first + index
         if held[window] < base and exponents[window] != DEAD:
             return False
-        new_exponents[index], source, target = exponents[window], values[window], new_values[index]
-        for row in range(len(source)):
-            target[row] = source[row]
+        new_exponents[index] = exponents[window]
+        copy_row(values, window, new_values, index)
     return True
 
 
 @borrowing
-def _put(
+def _put_whole(
     new_values: Integers,
     new_exponents: Integers,
+    start: int,
+    stop: int,
+    level: int,
+    dead: int,
+    first: int,
+    values: Integers,
+    exponents: Integers,
+    live: Integers,
+    held: Integers,
+    states: Integers,
+) -> None:
+    """Copy the windows from `start` to `stop` into the store. `dead` is the state of a dead one."""
+    for index in range(start, stop):
+        window = first + index - start
+        exponents[window] = new_exponents[index]
+        states[window] = dead if exponents[window] == DEAD else SOUND
+        if exponents[window] != DEAD and held[window] < level:
+            copy_row(new_values, index, values, window)
+            live[window] = held[window] = level
+
+
+@borrowing
+def _put_finer(
+    new_values: Integers,
     base: int,
     level: int,
     first: int,
@@ -221,21 +243,9 @@ def _put(
     live: Integers,
     held: Integers,
 ) -> None:
-    """Copy windows into the store."""
-    is_live = base == WHOLE
+    """Copy refined windows into the store."""
     for index in range(len(new_values)):
         window = first + index
-        if is_live:
-            exponents[window] = new_exponents[index]
         if exponents[window] != DEAD and base <= held[window] < level:
-            source, target = new_values[index], values[window]
-            for row in range(len(source)):
-                target[row] = source[row]
+            copy_row(new_values, index, values, window)
             held[window] = level
-            live[window] = level if is_live else live[window]
-
-
-@borrowing
-def _note_states(exponents: Integers, dead: int, first: int, states: Integers) -> None:
-    for index in range(len(exponents)):
-        states[first + index] = dead if exponents[index] == DEAD else SOUND

@@ -40,6 +40,11 @@ WHOLE_S = 50
 _KINDS, _TYPES = np.array(EVENT_KINDS, object), np.array(["N", "V"], object)
 
 
+def _room(windows: int) -> tuple[NDArray[np.void], NDArray[np.void]]:
+    """Return room for all the beats and events that so many windows can give."""
+    return np.empty(MOST_ROWS * windows, BEAT), np.empty(MOST_ROWS * windows, EVENT)
+
+
 class Watching:
     def __init__(self, model: Pipeline, state: GatewayState, store: Store) -> None:
         recipe = model.recipe
@@ -51,7 +56,8 @@ class Watching:
             math.ceil(seconds / window_s)
             for seconds in (recipe.events.margin_s, WHOLE_S, LOOK_BACK_S)
         )
-        self._beats: list[NDArray[np.void]] = []
+        self._beats: list[bytes] = []  # NumPy is slow to make and to join structured arrays
+        self._room = _room(recipe.link.report_every)
         self._events: list[NDArray[np.void]] = []
 
     @property
@@ -64,8 +70,8 @@ class Watching:
         if last <= first:
             return
         rows, columns = self._store.rows(first, last), self._store.columns
-        room = MOST_ROWS * (last - first)
-        beats, events = np.empty(room, BEAT), np.empty(room, EVENT)
+        fits = MOST_ROWS * (last - first) <= len(self._room[0])
+        beats, events = self._room if fits else _room(last - first)
         beat_count, event_count, is_open = event_rules.watch(
             signs[(first - stop) * QUARTERS :],
             columns["states"][rows],
@@ -76,7 +82,7 @@ class Watching:
             events,
         )
         self._state.watched = last
-        self._beats.append(beats[:beat_count].copy())
+        self._beats.append(beats[:beat_count].tobytes())
         if event_count or self._link.marks:
             self._note(events[:event_count], last)
         if is_open:
@@ -89,7 +95,7 @@ class Watching:
         self._state.heart[:], self._state.watched = start_heart(next_window), next_window
 
     def release(self) -> Events:
-        beats = np.concatenate([np.empty(0, BEAT), *self._beats], dtype=BEAT)
+        beats = np.frombuffer(b"".join(self._beats), BEAT)
         events = np.concatenate([np.empty(0, EVENT), *self._events], dtype=EVENT)
         self._beats, self._events = [], []
         beating_s = np.where(events["beating"], self._seconds(events["beating"]), np.nan)
