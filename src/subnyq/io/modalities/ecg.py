@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from subnyq.arrays import Flags, Floats
+from subnyq.arrays import Doubles, Flags, Floats
 from subnyq.io.conventions.vocabulary import words
 from subnyq.io.modalities.base import Expected, Modality, UnitFault, swing_fault, swings
 
@@ -75,7 +75,12 @@ def _has_beats(segments: Floats, rate_hz: float) -> Flags:
     lag, lead = max(1, round(SLOPE_S * rate_hz)), segments[..., 0]
     with np.errstate(invalid="ignore", over="ignore"):
         energies = np.square(lead[:, lag:] - lead[:, :-lag], dtype=float)
-        mean = energies.mean(axis=1)
-        spiky = np.square(energies).mean(axis=1) > QRS_KURTOSIS * mean**2
-        found: Flags = spiky & (mean < 1.4 * lead.var(axis=1, dtype=float))
+        mean, centred = energies.mean(axis=1), lead - lead.mean(axis=1, dtype=float, keepdims=True)
+        spiky = _mean_square(energies) > QRS_KURTOSIS * mean**2
+        found: Flags = spiky & (mean < 1.4 * _mean_square(centred))
     return found
+
+
+def _mean_square(rows: Doubles) -> Doubles:
+    means: Doubles = np.vecdot(rows, rows) / rows.shape[1]
+    return means
