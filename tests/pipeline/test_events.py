@@ -284,3 +284,13 @@ def test_a_batch_ranks_ventricular_runs_then_af_then_a_loose_lead(ecg_af, tmp_pa
         rows = list(csv.DictReader(file))
     assert [row["folder"] for row in rows] == ["d", "c", "b", "a"]
     assert "1 doubtful" in rows[2]["urgent"]
+
+
+def test_an_update_without_rows_has_the_column_types_of_one_with_rows(ecg_af, result):
+    def types(table):
+        return {name: column.dtype for name, column in vars(table).items()}
+
+    nothing = ecg_af.monitor().push(np.zeros(1))
+    for name in ("beats", "events"):
+        assert len(result.events[name]) > len(nothing.events[name]) == 0
+        assert types(nothing.events[name]) == types(result.events[name])

@@ -36,7 +36,7 @@ class Labelling:
         self.margin = int(self._rule[MARGIN])
         self._beat_delay = model.classifier.beat_delay or 0
         finds_beats = model.classifier.beat_delay is not None
-        self.watching = Watching(model, state, store) if finds_beats else None
+        self.watching = Watching(model, state, store, self.margin) if finds_beats else None
 
     @property
     def first_undecided(self) -> int:

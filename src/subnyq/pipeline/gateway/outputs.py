@@ -1,14 +1,13 @@
 """The columns and event tables that stages add by name."""
 
 import re
-from collections.abc import Mapping
 
 import numpy as np
 
 from subnyq.columns import Columns
 from subnyq.errors import SubnyqError
 from subnyq.pipeline.gateway.store import filled
-from subnyq.pipeline.gateway.watching import TABLES
+from subnyq.pipeline.gateway.watching import NO_ROWS
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import Classifier, Outputs, require
 from subnyq.pipeline.stages.stage import Stage
@@ -80,11 +79,11 @@ def empty_update(stages: list[Stage], own: dict[str, float | str]) -> Update:
     windows = Windows.from_columns(vars(NOTHING.windows) | added[0] | added[-1] | last)
     events = {
         name: Columns.from_columns(dict.fromkeys(columns, np.empty(0)))
-        for tables in (_own_tables(stages), *(stage.events for stage in stages))
-        for name, columns in tables.items()
+        for stage in stages
+        for name, columns in stage.events.items()
     }
-    return Update(labels, windows, [], b"", events)
+    return Update(labels, windows, [], b"", {**_own_tables(stages), **events})
 
 
-def _own_tables(stages: list[Stage]) -> Mapping[str, tuple[str, ...]]:
-    return {} if require(stages[0], Classifier).beat_delay is None else TABLES
+def _own_tables(stages: list[Stage]) -> Events:
+    return {} if require(stages[0], Classifier).beat_delay is None else NO_ROWS

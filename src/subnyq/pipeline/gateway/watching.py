@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from subnyq.arrays import Indices, Integers
+from subnyq.arrays import Doubles, Indices, Integers
 from subnyq.columns import Columns
 from subnyq.io.spans import EVENT_KINDS
 from subnyq.pipeline import event_rules
@@ -26,11 +26,6 @@ from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages.beats import QUARTERS
 from subnyq.pipeline.tables import Events
 
-TABLES = {
-    "beats": ("time_s", "interval_s", "type"),
-    "events": ("start_s", "end_s", "kind", "confidence", "rate_bpm"),
-}
-
 LOOK_BACK_S = 50
 """Evidence starts at most so long before its event is raised."""
 
@@ -40,22 +35,15 @@ WHOLE_S = 50
 _KINDS, _TYPES = np.array(EVENT_KINDS, object), np.array(["N", "V"], object)
 
 
-def _room(windows: int) -> tuple[NDArray[np.void], NDArray[np.void]]:
-    """Return room for all the beats and events that so many windows can give."""
-    return np.empty(MOST_ROWS * windows, BEAT), np.empty(MOST_ROWS * windows, EVENT)
-
-
 class Watching:
-    def __init__(self, model: Pipeline, state: GatewayState, store: Store) -> None:
+    def __init__(self, model: Pipeline, state: GatewayState, store: Store, margin: int) -> None:
         recipe = model.recipe
         self._state, self._link, self._store = state.labelling, state.link, store
         self._window_s = window_s = recipe.signal.window_s
         self._rules = event_rules.rules_of(recipe.events, window_s)
         self._heart = state.labelling.heart.view(HEART)
-        self._margin, self._whole, self.look_back = (
-            math.ceil(seconds / window_s)
-            for seconds in (recipe.events.margin_s, WHOLE_S, LOOK_BACK_S)
-        )
+        self._margin = margin
+        self._whole, self.look_back = (math.ceil(own / window_s) for own in (WHOLE_S, LOOK_BACK_S))
         self._beats: list[bytes] = []  # NumPy is slow to make and to join structured arrays
         self._room = _room(recipe.link.report_every)
         self._events: list[NDArray[np.void]] = []
@@ -96,30 +84,11 @@ class Watching:
 
     def release(self) -> Events:
         beats = np.frombuffer(b"".join(self._beats), BEAT)
-        events = np.concatenate([np.empty(0, EVENT), *self._events], dtype=EVENT)
+        events = NO_ROWS["events"]
+        if self._events:
+            events = _event_table(np.concatenate(self._events, dtype=EVENT), self._window_s)
         self._beats, self._events = [], []
-        beating_s = np.where(events["beating"], self._seconds(events["beating"]), np.nan)
-        columns = {
-            "beats": (
-                self._seconds(beats["time"]),
-                np.where(beats["interval"], self._seconds(beats["interval"]), np.nan),
-                _TYPES[beats["is_ventricular"]],
-            ),
-            "events": (
-                self._seconds(events["start"]),
-                np.where(events["is_open"], np.nan, self._seconds(events["end"])),
-                _KINDS[events["kind"]],
-                event_rules.confidence(events, CERTAIN) / CERTAIN,
-                np.round(60 * events["intervals"] / beating_s, 1),
-            ),
-        }
-        return {
-            name: Columns.from_columns(dict(zip(TABLES[name], columns[name], strict=True)))
-            for name in TABLES
-        }
-
-    def _seconds(self, ticks: Indices) -> NDArray[np.float64]:
-        return np.round(ticks * (self._window_s / TICKS), 6)
+        return {"beats": _beat_table(beats, self._window_s), "events": events}
 
     def _note(self, events: NDArray[np.void], stop: int) -> None:
         """Keep events, among the button's presses before `stop`."""
@@ -141,3 +110,41 @@ class Watching:
             for first, last in [(start, whole), (stop - 1, stop)][: 2 - event["is_open"]]:
                 rows = self._store.rows(max(first - self._margin, oldest), last + self._margin)
                 want(self._store.columns["wanted"], rows.start, rows.stop, CONTEXT)
+
+
+def _room(windows: int) -> tuple[NDArray[np.void], NDArray[np.void]]:
+    """Return room for all the beats and events that so many windows can give."""
+    return np.empty(MOST_ROWS * windows, BEAT), np.empty(MOST_ROWS * windows, EVENT)
+
+
+def _beat_table(beats: NDArray[np.void], window_s: float) -> Columns:
+    intervals = beats["interval"]
+    columns = {
+        "time_s": _seconds(beats["time"], window_s),
+        "interval_s": np.where(intervals, _seconds(intervals, window_s), np.nan),
+        "type": _TYPES[beats["is_ventricular"]],
+    }
+    return Columns.from_columns(columns)
+
+
+def _event_table(events: NDArray[np.void], window_s: float) -> Columns:
+    beating_s = np.where(events["beating"], _seconds(events["beating"], window_s), np.nan)
+    columns = {
+        "start_s": _seconds(events["start"], window_s),
+        "end_s": np.where(events["is_open"], np.nan, _seconds(events["end"], window_s)),
+        "kind": _KINDS[events["kind"]],
+        "confidence": event_rules.confidence(events, CERTAIN) / CERTAIN,
+        "rate_bpm": np.round(60 * events["intervals"] / beating_s, 1),
+    }
+    return Columns.from_columns(columns)
+
+
+def _seconds(ticks: Indices, window_s: float) -> Doubles:
+    return (ticks * (window_s / TICKS)).round(6)
+
+
+NO_ROWS: Events = {
+    "beats": _beat_table(np.empty(0, BEAT), 1),
+    "events": _event_table(np.empty(0, EVENT), 1),
+}
+"""Both tables, empty."""
