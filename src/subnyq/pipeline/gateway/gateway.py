@@ -60,14 +60,15 @@ class Gateway:
         self._connection = Connection(model, state.link)
         self._reassembly = Reassembly(model, state.link, store, pinned)
         self._labelling = Labelling(model, state, store, self._keep)
-        self._reconstruction = Reconstruction(model, state.reconstruction, store, state.reconstruct)
+        own = own_columns(model)
+        self._reconstruction = Reconstruction(model, state, store, own)
         self._long_gap = LONG_GAP_S / 2 / self._window_s
         self._updates: list[Update] = []
         self.stages = [self._classifier, *filter(None, [self._reconstruction.decoder])]
         """Those that may add columns and events."""
         check_names(self.stages)
-        self._named = {**self._classifier.columns, **own_columns(model)}
-        self.nothing = empty_update(self.stages, own_columns(model))
+        self._named = {**self._classifier.columns, **own}
+        self.nothing = empty_update(self.stages, own)
 
     @classmethod
     def start(cls, model: Pipeline, level: LevelName | None, reconstruct: Reconstruct) -> Self:

@@ -16,9 +16,19 @@ from subnyq.pipeline.measurements import MISSING
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import Controller, Outputs
 from subnyq.pipeline.stages.beats import QUARTERS
-from subnyq.pipeline.tables import FLAG_PROBABILITY, REASON, REASONS, Events, Labelled
+from subnyq.pipeline.tables import (
+    FLAG_PROBABILITY,
+    LEAD_OFF,
+    LINK,
+    NOISE,
+    REASON,
+    REASONS,
+    Events,
+    Labelled,
+)
 
 _REASONS = np.array(["", *REASONS], object)
+_NONE, _LINK, _LEAD_OFF, _NOISE = map(_REASONS.tolist().index, ("", LINK, LEAD_OFF, NOISE))
 
 
 class Labelling:
@@ -103,11 +113,11 @@ class Labelling:
 
     def describe(self, first: int, stop: int, *, is_final: bool = True) -> dict[str, np.ndarray]:
         rows, columns = self._store.rows(first, stop), self._store.columns
-        window, scores = self._signal.window, columns["scores"][rows]
+        window, scores, count = self._signal.window, columns["scores"][rows], stop - first
         edges_s = np.arange(first * window, stop * window + 1, window) / self._signal.rate_hz
         flagged = columns["flagged" if is_final else "called"][rows]
-        labels, reasons = np.empty((2, stop - first), np.int32)
-        confidence, shares = np.empty((2, stop - first), np.float32)
+        labels, reasons = np.empty(count, np.int32), np.empty(count, np.int32)
+        confidence, shares = np.empty(count, np.float32), np.empty(count, np.float32)
         both = columns["labels"][rows], columns["confidence"][rows]
         signal = columns["states"][rows], columns["quiet"][rows]
         _choose(flagged, scores, *both, *signal, labels, confidence, reasons, shares)
@@ -190,7 +200,8 @@ def _choose(
         labels[row], confidence[row] = both_labels[row, side], both_confidences[row, side]
         shares[row] = scores[row] / CERTAIN if is_readable else np.nan
         is_off = states[row] != SOUND or quiet[row] == QUARTERS
-        reasons[row] = 0 if is_readable else 1 if states[row] == LOST else 2 if is_off else 3
+        reason = _LINK if states[row] == LOST else _LEAD_OFF if is_off else _NOISE
+        reasons[row] = _NONE if is_readable else reason
 
 
 @borrowing

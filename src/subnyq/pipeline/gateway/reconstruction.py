@@ -5,8 +5,8 @@ import numpy as np
 from subnyq.arrays import Flags
 from subnyq.columns import runs
 from subnyq.pipeline.episode_rule import CONTEXT, UNWANTED
-from subnyq.pipeline.gateway.outputs import own_columns, place_events
-from subnyq.pipeline.gateway.state import Reconstruct, ReconstructionState
+from subnyq.pipeline.gateway.outputs import place_events
+from subnyq.pipeline.gateway.state import GatewayState
 from subnyq.pipeline.gateway.store import Store, filled
 from subnyq.pipeline.measurements import MISSING
 from subnyq.pipeline.model import Pipeline
@@ -15,18 +15,20 @@ from subnyq.pipeline.tables import WINDOW_COLUMNS, Events, Stretch, Windows
 
 class Reconstruction:
     def __init__(
-        self, model: Pipeline, state: ReconstructionState, store: Store, reconstruct: Reconstruct
+        self, model: Pipeline, state: GatewayState, store: Store, own: dict[str, float | str]
     ) -> None:
+        """`own` are the columns that the gateway adds."""
+        reconstruct = state.reconstruct
         self.events: list[Events] = []
         self.decoder = None if reconstruct == "none" else model.decoder
         self.context = self.decoder.context if self.decoder else 0
-        self._state, self._store, self._signal = state, store, model.recipe.signal
+        self._state, self._store, self._signal = state.reconstruction, store, model.recipe.signal
         sensor, settings = model.sensor, model.recipe.decoder
         self._sensor, self._least = sensor, UNWANTED if reconstruct == "all" else CONTEXT
         self._level_names = np.array([*(level.name for level in sensor.levels), ""], object)
         self._is_coarse = sensor.nominal_rows < (settings.coarse_below if settings else 0)
         self._named = {**model.classifier.columns, **(self.decoder.columns if self.decoder else {})}
-        self._named |= own_columns(model)
+        self._named |= own
 
     def settle(self, stop: int, labels: dict[str, np.ndarray]) -> tuple[Windows, list[Stretch]]:
         """Close the windows up to `stop`, which have these labels."""
