@@ -25,6 +25,9 @@ BRIDGED_S = 10.0
 
 SLACK_S = 1e-6
 
+DOUBTFUL_BELOW = 0.5
+"""An event with less confidence is doubtful, such as a pause that may be a loose lead."""
+
 REASON, FLAG_PROBABILITY = "reason", "flag_probability"
 """The last columns of windows: why one is unreadable, and what the threshold is applied to."""
 

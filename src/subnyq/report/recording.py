@@ -11,7 +11,7 @@ from subnyq.io.modalities import ECG
 from subnyq.io.spans import EVENT_KINDS, UNREADABLE, VENTRICULAR
 from subnyq.pipeline.energy import RAW_BYTES_PER_VALUE
 from subnyq.pipeline.model import Pipeline
-from subnyq.pipeline.tables import VERDICT_S
+from subnyq.pipeline.tables import DOUBTFUL_BELOW, VERDICT_S
 from subnyq.report.pages import write_page
 from subnyq.report.strips import ROW_WINDOWS, Strip, draw_strip
 from subnyq.report.timeline import draw_timeline
@@ -90,13 +90,16 @@ def _list_events(result: Result) -> list[dict[str, Any]]:
     events, listed = result.events["events"], []
     for kind in dict.fromkeys((VENTRICULAR, *EVENT_KINDS)):
         own = events[events.kind == kind]
-        own = own[np.lexsort((own.start_s - own.end_s, own.confidence < 0.5))[:MOST_EVENTS]]
+        own = own[
+            np.lexsort((own.start_s - own.end_s, own.confidence < DOUBTFUL_BELOW))[:MOST_EVENTS]
+        ]
         listed += [
             {
                 "kind": kind,
                 "start_s": start_s,
                 "seconds": end_s - start_s,
                 "confidence": confidence,
+                "is_doubtful": confidence < DOUBTFUL_BELOW,
                 "rate": rate,
                 "time": result.clock(float(start_s)),
             }
@@ -107,6 +110,8 @@ def _list_events(result: Result) -> list[dict[str, Any]]:
 
 def _draw_baseline(model: Pipeline, result: Result) -> list[Strip]:
     """Draw the first row that was rebuilt, and that holds no flagged label and no event."""
+    if not model.recipe.events.baseline_every_s:
+        return []
     windows = result.windows
     calm = windows.reconstructed & ~np.isin(
         windows.label, [*model.recipe.labels.flagged, UNREADABLE]
@@ -117,8 +122,6 @@ def _draw_baseline(model: Pipeline, result: Result) -> list[Strip]:
             calm[slice(*np.searchsorted(windows.start_s, (start_s - 1, end_s)))] = False
     starts, stops = runs(calm)
     firsts = starts[calm[starts] & (stops - starts >= ROW_WINDOWS)][:1]
-    if not model.recipe.events.baseline_every_s:
-        return []
     return _draw_rows(model, result, [(first, first + ROW_WINDOWS) for first in firsts])
 
 

@@ -15,7 +15,16 @@ from subnyq.io.spans import EVENT_KINDS, UNREADABLE
 from subnyq.pipeline.gateway import Gateway
 from subnyq.pipeline.gateway.state import LinkState, Segment
 from subnyq.pipeline.model import Pipeline
-from subnyq.pipeline.tables import REASON, REASONS, Episodes, Names, Update, Windows, join_events
+from subnyq.pipeline.tables import (
+    DOUBTFUL_BELOW,
+    REASON,
+    REASONS,
+    Episodes,
+    Names,
+    Update,
+    Windows,
+    join_events,
+)
 from subnyq.results.rates import heart_rates
 from subnyq.results.result import WAVEFORM, Result
 from subnyq.results.writers import close_waveform, write_tables
@@ -132,7 +141,7 @@ def _count_events(events: Columns) -> dict[str, dict[str, float]]:
     counts = {}
     for kind in EVENT_KINDS:
         own = events[events.kind == kind]
-        sure = own[own.confidence >= 0.5]
+        sure = own[own.confidence >= DOUBTFUL_BELOW]
         longest, doubtful = sure if len(sure) else own, len(own) - len(sure)
         longest_s = round(float((longest.end_s - longest.start_s).max(initial=0)), 6)
         counts[kind] = {"count": len(own), "doubtful": doubtful, "longest_s": longest_s}
