@@ -45,3 +45,10 @@ def runs(*columns: np.ndarray) -> tuple[Indices, Indices]:
         edges[1:-1] |= column[1:] != column[:-1]
     positions = np.flatnonzero(edges)
     return positions[:-1], positions[1:]
+
+
+def join_spans(starts: np.ndarray, ends: np.ndarray, apart: Flags) -> np.ndarray:
+    """Return (spans, 2), with each span joined to the next unless they are `apart`."""
+    return np.column_stack(
+        [np.r_[starts[:1], starts[1:][apart]], np.r_[ends[:-1][apart], ends[-1:]]]
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from subnyq.arrays import Doubles, Flags
-from subnyq.columns import runs
+from subnyq.columns import join_spans, runs
 from subnyq.evaluation.metrics import BEAT_MATCH_S, intervals, overlaps
 from subnyq.io import Recording
 from subnyq.io.datasets.dataset import Alarm
@@ -129,7 +129,4 @@ def _united(spans_s: Doubles) -> Doubles:
     """Join the intervals that overlap, and put them in order."""
     starts, ends = spans_s[np.argsort(spans_s[:, 0])].T
     ends = np.maximum.accumulate(ends)
-    apart = starts[1:] > ends[:-1]
-    return np.column_stack(
-        [np.r_[starts[:1], starts[1:][apart]], np.r_[ends[:-1][apart], ends[-1:]]]
-    )
+    return join_spans(starts, ends, starts[1:] > ends[:-1])

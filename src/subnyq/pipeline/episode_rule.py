@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from subnyq.arrays import Flags, Floats, Indices, Integers
+from subnyq.columns import join_spans
 from subnyq.jit import borrowing, inlined
 from subnyq.pipeline.measurements import MISSING
 from subnyq.pipeline.recipe import Recipe
@@ -84,8 +85,7 @@ def find_episodes(
     rows = np.flatnonzero(flagged)
     readable_before = np.cumsum(scores != NO_SCORE)[rows]
     apart = (np.diff(readable_before) > 1) | (np.diff(rows) > rule[BRIDGED] + 1)
-    starts, lasts = np.r_[rows[:1], rows[1:][apart]], np.r_[rows[:-1][apart], rows[-1:]]
-    return np.column_stack([starts, lasts + 1]), flagged
+    return join_spans(rows, rows + 1, apart), flagged
 
 
 @borrowing

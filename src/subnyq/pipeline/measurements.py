@@ -63,6 +63,12 @@ def digitise(windows: Floats, resolution: float) -> tuple[Integers, Flags]:
     return counts, valid
 
 
+def find_flat(windows: Floats, measured: Measurements, resolution: float) -> Indices:
+    """Return the windows that are dead although all their samples are valid."""
+    dead = np.flatnonzero(~measured.readable)
+    return dead[digitise(windows[dead], resolution)[1]] if len(dead) else dead
+
+
 @compiled
 def moving(counts: Integers, least_swing: float) -> Flags:
     """Say which of (windows, samples, channels) are not flat."""

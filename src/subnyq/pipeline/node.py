@@ -14,7 +14,7 @@ from subnyq.errors import SubnyqError
 from subnyq.io import Resampler
 from subnyq.link.frames import IS_FLAT, IS_MARKED, Header
 from subnyq.pipeline.feed import Feed
-from subnyq.pipeline.measurements import MISSING, digitise
+from subnyq.pipeline.measurements import find_flat
 from subnyq.pipeline.model import LevelName, Pipeline
 from subnyq.pipeline.sender import Sender
 
@@ -141,7 +141,7 @@ class Node:
         samples, self._samples = self._samples[: size * window], self._samples[size * window :]
         windows, sender = samples.reshape(size, window, -1), self._sender
         measured = self._sensor.measure(windows, sender.level)
-        if self._sensor.refinable and len(dead := np.flatnonzero(measured.levels == MISSING)):
-            is_valid = digitise(windows[dead], self._signal.resolution)[1]
-            sender.flag((sender.measured + dead[is_valid]).tolist(), IS_FLAT)
+        if self._sensor.refinable:
+            flat = find_flat(windows, measured, self._signal.resolution)
+            sender.flag((sender.measured + flat).tolist(), IS_FLAT)
         sender.add(measured)

@@ -18,7 +18,7 @@ from subnyq.integer.scripts import (
 )
 from subnyq.methods.rhythm import inputs, integer
 from subnyq.pipeline import episode_rule, event_rules
-from subnyq.pipeline.measurements import digitise
+from subnyq.pipeline.measurements import find_flat
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import CForm, Measurements, beats
 
@@ -102,8 +102,8 @@ def _watch(
 ) -> list[Indices]:
     """Return the beats and the events, as the C lists their fields."""
     signal, room = model.recipe.signal, event_rules.MOST_ROWS * (len(sensed) + 1)
-    dead = np.where(digitise(windows, signal.resolution)[1], event_rules.FLAT, event_rules.INVALID)
-    states = np.where(sensed.readable, event_rules.SOUND, dead).astype(np.int32)
+    states = np.where(sensed.readable, event_rules.SOUND, event_rules.INVALID).astype(np.int32)
+    states[find_flat(windows, sensed, signal.resolution)] = event_rules.FLAT
     rules = event_rules.rules_of(model.recipe.events, signal.window_s)
     heart = event_rules.start_heart(0).view(event_rules.HEART)
     found, events = np.empty(room, event_rules.BEAT), np.empty(room, event_rules.EVENT)
