@@ -48,16 +48,34 @@ class _Episode(NamedTuple):
     note: str
 
 
-def read_spans(path: Path, frame_hz: float, duration_s: float) -> tuple[Span, ...]:
-    """Each rhythm note holds until the next. Time before the first has no label."""
+class Labels(NamedTuple):
+    """An annotation file, with its many beats kept compactly."""
+
+    path: Path
+    rate_hz: float
+    beats_s: Doubles
+    beat_types: tuple[str, ...]
+    others: list[Annotation]
+
+
+def read_labels(path: Path, frame_hz: float) -> Labels:
     annotations, rate_hz = read_annotations(path, frame_hz)
+    beats = [each for each in annotations if each.symbol in BEAT_CODES]
+    others = [each for each in annotations if each.symbol not in BEAT_CODES]
+    beats_s = np.array([each.sample for each in beats]) / rate_hz
+    return Labels(path, rate_hz, beats_s, tuple(each.symbol for each in beats), others)
+
+
+def read_spans(file: Labels, duration_s: float) -> tuple[Span, ...]:
+    """Each rhythm note holds until the next. Time before the first has no label."""
+    annotations, rate_hz = file.others, file.rate_hz
     changes = [
         (each.sample / rate_hz, each.note.strip())
         for each in annotations
         if each.symbol == RHYTHM and each.note
     ]
     labels, beside = {}, []
-    with explained(path, "has a damaged comment", "Copy or write the record again."):
+    with explained(file.path, "has a damaged comment", "Copy or write the record again."):
         for sample, fields in _read_comments(annotations):
             if "samples" in fields:
                 end_s = min((sample + fields["samples"]) / rate_hz, duration_s)
@@ -70,13 +88,6 @@ def read_spans(path: Path, frame_hz: float, duration_s: float) -> tuple[Span, ..
     ]
     spans = [span for span in (*merge_neighbours(rhythms), *beside) if span.label]
     return merge_neighbours(sorted(spans, key=lambda span: span.start_s))
-
-
-def read_beats(path: Path, frame_hz: float) -> tuple[Doubles, tuple[str, ...]]:
-    """The time of each beat in seconds, and its type."""
-    annotations, rate_hz = read_annotations(path, frame_hz)
-    beats = [each for each in annotations if each.symbol in BEAT_CODES]
-    return np.array([each.sample for each in beats]) / rate_hz, tuple(each.symbol for each in beats)
 
 
 def span_annotations(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from subnyq.io.spans import Span
 from subnyq.io.units import standard_unit
 from subnyq.io.wfdb.errors import explained
 from subnyq.io.wfdb.header import NULL, conforming, header_lines, read_header, read_start
-from subnyq.io.wfdb.labels import read_beats, read_spans
+from subnyq.io.wfdb.labels import Labels, read_labels, read_spans
 
 _SAMPLES_IN_12_BYTES = {
     **dict.fromkeys(["8", "80"], 12),
@@ -97,13 +98,17 @@ class WfdbSource:
                 yield self._read(segment, channels, first, min(first + step, segment.frames))
 
     def annotations(self) -> tuple[Span, ...]:
-        return read_spans(self._path.with_suffix(".atr"), self._frame_hz, self.duration_s)
+        return read_spans(self._labels, self.duration_s)
 
     def beats(self) -> Doubles:
-        return read_beats(self._path.with_suffix(".atr"), self._frame_hz)[0]
+        return self._labels.beats_s.copy()
 
     def beat_types(self) -> tuple[str, ...]:
-        return read_beats(self._path.with_suffix(".atr"), self._frame_hz)[1]
+        return self._labels.beat_types
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return read_labels(self._path.with_suffix(".atr"), self._frame_hz)
 
     def _layout(self, parts: Sequence[Any]) -> Sequence[Any]:
         """The first segment that is no gap lists the signals of the whole record."""
