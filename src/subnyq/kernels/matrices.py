@@ -152,7 +152,7 @@ def combine(
 
 
 @inlined
-def copy_row(source: Reals, source_row: int, target: Reals, target_row: int) -> None:
+def copy_row(source: NDArray[Any], source_row: int, target: NDArray[Any], target_row: int) -> None:
     """Copy as many columns as both matrices have; several times faster than Numba's slices."""
     for column in range(min(source.shape[1], target.shape[1])):
         target[target_row, column] = source[source_row, column]

@@ -65,7 +65,8 @@ class Reassembly:
         columns["live"][rows] = columns["held"][rows] = MISSING
 
     def _live(self, frame: Frame) -> None:
-        state, first, stop = self._state, frame.first, frame.first + frame.windows
+        _, _, sent, first, windows, _, payload, flags = frame
+        state, stop = self._state, first + windows
         is_fresh = stop > state.clock and not state.ends
         wanted = []
         for hole in state.holes:
@@ -76,25 +77,25 @@ class Reassembly:
             self._faults.late += is_late
             self._faults.repeated += not is_late
             return
-        level = frame.level if self._pinned is None else self._usable_level(frame, self._pinned)
-        values, exponents = self._blank(frame.windows)
-        if not self._decode(frame.payload, values, exponents, WHOLE, frame.level):
+        level = sent if self._pinned is None else self._usable_level(frame, self._pinned)
+        values, exponents = self._blank(windows)
+        if not self._decode(payload, values, exponents, WHOLE, sent):
             self._faults.damaged += 1
             return
-        dead, columns = FLAT if frame.flags & IS_FLAT else INVALID, self._store.columns
+        dead, columns = FLAT if flags & IS_FLAT else INVALID, self._store.columns
         for start, end in [*wanted, (max(first, state.clock), stop)] if is_fresh else wanted:
-            own, stored = (start - first, end - first), self._stored(start, end)
-            _put_whole(values, exponents, *own, level, dead, *stored, columns["states"])
-            if frame.flags & IS_MARKED and self._keeps_marks:
+            stored = *self._stored(start, end), columns["states"]
+            _put_whole(values, exponents, start - first, end - first, level, dead, *stored)
+            if flags & IS_MARKED and self._keeps_marks:
                 state.marks += range(start, end)
-            state.sensed[frame.level] += end - start
+            state.sensed[sent] += end - start
         if wanted:
             self._fill(first, stop, sum(end - start for start, end in wanted))
         if is_fresh:
             self._advance(first, stop)
-            state.level = frame.level
+            state.level = sent
         if not state.segments[-1].header:
-            state.channels |= self._sensor.channels_read(frame.level)
+            state.channels |= self._sensor.channels_read(sent)
         if state.early:
             early, state.early = state.early, []
             for each in early:

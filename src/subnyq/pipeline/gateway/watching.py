@@ -140,7 +140,8 @@ def _event_table(events: NDArray[np.void], window_s: float) -> Columns:
 
 
 def _seconds(ticks: Indices, window_s: float) -> Doubles:
-    return (ticks * (window_s / TICKS)).round(6)
+    seconds: Doubles = np.multiply(ticks, window_s / TICKS).round(6)
+    return seconds
 
 
 NO_ROWS: Events = {
