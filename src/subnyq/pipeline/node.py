@@ -21,7 +21,7 @@ from subnyq.pipeline.sender import Sender
 _BOOTS = count(secrets.randbits(31))
 """For nodes that are given no boot count. Those of one process never share a session."""
 
-AHEAD = 256
+AHEAD = 1024
 """Windows measured in one call, where no request can change what is measured."""
 
 

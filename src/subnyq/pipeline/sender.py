@@ -49,15 +49,15 @@ class Sender:
         return self._microseconds is not None
 
     def add(self, new: Measurements) -> None:
-        count, kept = len(new), self._kept
-        if self.measured + count - self._base > len(kept.levels):
+        count, kept, row = len(new), self._kept, self.measured - self._base
+        if row + count <= len(kept.levels):
+            rows = slice(row, row + count)
+            kept.values[rows], kept.exponents[rows] = new.values, new.exponents
+        else:
             # With as much room to spare as is kept, each window is moved about once.
             oldest = max(self._base, self.clock - self._link.keep)
-            old = kept[oldest - self._base : self.measured - self._base]
-            kept = self._kept = Measurements.join([old, self._blank(len(old) + count)])
-            self._base = oldest
-        rows = slice(self.measured - self._base, self.measured + count - self._base)
-        kept.values[rows], kept.exponents[rows] = new.values, new.exponents
+            old = kept[oldest - self._base : row]
+            self._kept, self._base = Measurements.join([old, new, self._blank(len(old))]), oldest
         self.measured += count
 
     def flag(self, windows: Iterable[int], flag: int) -> None:
@@ -72,7 +72,8 @@ class Sender:
             self._post(self._header.pack())
         if self._flags:
             oldest = min(first, self.clock - self._link.keep)
-            self._flags = {window: own for window, own in self._flags.items() if window >= oldest}
+            for window in range(oldest - self._link.report_every, oldest):
+                self._flags.pop(window, None)
             self._send_whole(first, self.clock)
         else:
             self._send(WHOLE, self.level, first, self.clock)
@@ -82,6 +83,7 @@ class Sender:
         self._kept = self._blank(min(self._link.keep, windows))
         self.clock = self.measured = self.clock + windows
         self._base = self.clock - len(self._kept)
+        self._flags = {window: own for window, own in self._flags.items() if window >= self._base}
         self._send(WHOLE, self.level, self._base, self.clock)
 
     def end(self, microseconds: int) -> None:
