@@ -52,6 +52,7 @@ def test_a_frame_comes_back_from_any_pieces(
     assert len(data) <= len(payload) + OVERHEAD
     found, faults = read_in_pieces(2 * data, piece)
     assert found == [frame, frame]
+    assert list(map(type, found[0])) == list(map(type, frame))
     assert not any(vars(faults).values())
 
 

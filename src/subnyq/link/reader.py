@@ -111,6 +111,12 @@ def _bare(kind: int) -> Head:
 
 
 @inlined
+def _byte(data: bytes, place: int) -> int:
+    """Signed, since Numba makes a float of what may be either signed or unsigned."""
+    return int(np.int64(data[place]))
+
+
+@inlined
 def _number(data: bytes, place: int, stop: int) -> tuple[int, int]:
     """Return a number of up to five bytes and the place after it, or −1 if there is none."""
     number = 0
@@ -156,7 +162,8 @@ def _frame_end(data: bytes, start: int, seen: int, key: int, largest: int) -> in
 @inlined
 def _read_head(data: bytes, start: int, end: int) -> Head:
     tag = _number(data, start, end)[1]
-    kind, level, session = data[tag] >> 6, data[tag] & 63, data[tag + 1] + 256 * data[tag + 2]
+    kind, level = divmod(_byte(data, tag), 64)
+    session = _byte(data, tag + 1) + 256 * _byte(data, tag + 2)
     first, count = _number(data, tag + 3, end - 4)
     has_base = kind in (FINER, REQUEST)
     payload, flags = count + 1 + has_base, 0
@@ -165,4 +172,4 @@ def _read_head(data: bytes, start: int, end: int) -> Head:
     base = int(np.int8(data[count + 1])) if has_base else WHOLE
     if kind == FINER and base >= FLAGGED:
         kind, base, flags = LIVE, WHOLE, base - FLAGGED
-    return kind, session, level, first, int(np.int64(data[count])), base, payload, flags
+    return kind, session, level, first, _byte(data, count), base, payload, flags
