@@ -52,7 +52,9 @@ class Attention(nn.Module):
                 (self.values, VALUE_SIZE),
             )
         )
-        queries, keys = SHARPNESS * normalize(queries, dim=3), normalize(keys, dim=3)
+        # Arithmetic on strided bfloat16 is several times slower.
+        queries, keys = (normalize(each.float().contiguous(), dim=3) for each in (queries, keys))
+        queries = SHARPNESS * queries
         if self.banded:
             edge = LOOK_AROUND * STEPS_PER_WINDOW
             features = features[..., edge:-edge]
