@@ -1,10 +1,13 @@
 """Simulated data and small helpers that several test files use."""
 
 import csv
+import json
 import os
 import subprocess
 import sys
+import tempfile
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -166,3 +169,26 @@ def eventful():
         "ventricular": (fast[0] - 0.4, fast[-1] - 0.1),
     }
     return heartbeats(beats_s, 300, wide=spans["ventricular"]), beats_s, spans
+
+
+def assert_same_results(model, folder):
+    """Hold a folder that has followed its stream to a run of that stream. Return the run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        ran = Path(scratch) / "run"
+        result = model.run(folder / "stream.snq", folder=ran)
+        for table in ran.glob("*.csv"):
+            assert (folder / table.name).read_text() == table.read_text(), table.name
+        ours, theirs = (json.loads((each / "summary.json").read_text()) for each in (folder, ran))
+        for summary in (ours, theirs):  # `run` sorts the frames, so that none comes again
+            summary["frames"] = summary["frames"]["damaged"], summary["frames"]["truncated"]
+        assert ours == theirs
+        if model.recipe.decoder:
+            ours, theirs = (subnyq.read(each / "reconstructed.hea") for each in (folder, ran))
+            rate_hz = model.recipe.signal.rate_hz
+            np.testing.assert_allclose(
+                ours.samples([0], rate_hz), theirs.samples([0], rate_hz), atol=1e-3
+            )
+            atr = "reconstructed.atr"
+            assert (folder / atr).read_bytes() == (ran / atr).read_bytes()
+            assert (ours.start, ours.channels) == (theirs.start, theirs.channels)
+    return result

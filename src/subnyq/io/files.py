@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, takewhile
 from os import PathLike
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from subnyq.errors import SubnyqError
 
@@ -63,6 +64,33 @@ def contested_folder(
             lock = target / f"{OWN_PREFIX}.result.lock"
             with _locked(lock), _scratch_folder(target, prefix) as old:
                 _exchange(target, scratch, old, names())
+
+
+class GrowingFiles(NamedTuple):
+    """The files of a folder that has one writer, who goes on from sizes that it has noted."""
+
+    folder: Path
+    sizes: dict[str, int]
+
+    @contextmanager
+    def appending(self, name: str) -> Iterator[BinaryIO]:
+        """Write after the noted size, in place of anything beyond it."""
+        with (self.folder / name).open("ab") as file:
+            file.truncate(file.seek(self.sizes.get(name, 0)))
+            yield file
+            self.sizes[name] = file.tell()
+
+    @contextmanager
+    def replacing(self, name: str) -> Iterator[Path]:
+        """Like `atomic_file`, but a kill leaves nothing that the next call doesn't take away."""
+        scratch = self.folder / f"{OWN_PREFIX}.partial"
+        yield scratch
+        scratch.replace(self.folder / name)
+
+    @property
+    def are_whole(self) -> bool:
+        paths = {self.folder / name: size for name, size in self.sizes.items()}
+        return all(path.is_file() and path.stat().st_size >= size for path, size in paths.items())
 
 
 @contextmanager

@@ -157,6 +157,10 @@ def write_frame(frame: Frame, key: int) -> bytes:
     return _sealed(bytes(_digits(len(head) + len(payload) + CHECKSUM.size) + head) + payload, key)
 
 
+def write_item(item: Header | Frame, key: int) -> bytes:
+    return item.pack() if isinstance(item, Header) else write_frame(item, key)
+
+
 def write_numbers(*numbers: int) -> bytes:
     """Write each as LEB128: seven bits a byte, from the lowest."""
     return bytes(digit for number in numbers for digit in _digits(number))

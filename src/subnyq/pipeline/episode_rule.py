@@ -119,12 +119,19 @@ def call(
 
 
 @borrowing
-def first_undecided(rule: Indices, state: Indices) -> int:
-    """Return the first window that may yet be flagged, withdrawn or wanted."""
+def first_open(rule: Indices, state: Indices) -> int:
+    """Return the first window that may yet be flagged or withdrawn."""
     is_confirmed = state[STOP] - state[START] >= rule[SHORTEST]
     first: int = state[STOP] if is_confirmed else state[START]
     if state[START] == state[STOP] or (is_confirmed and not rule[GAP] + rule[MARGIN]):
         first = state[NOW]
+    return first
+
+
+@borrowing
+def first_undecided(rule: Indices, state: Indices) -> int:
+    """Return the first window that may yet be flagged, withdrawn or wanted."""
+    first = first_open(rule, state)
     return int(first - max(rule[MARGIN], rule[STRIP] if rule[BASELINE_EVERY] else 0))
 
 

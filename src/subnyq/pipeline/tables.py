@@ -98,6 +98,20 @@ class Episodes(Labelled):
         return UNREADABLE if unreadable > readable + SLACK_S else by_time[0]
 
 
+def condense(tables: Sequence[Labelled]) -> Windows:
+    """Join the neighbours that episodes don't tell apart, and drop the columns that they ignore."""
+    start_s, end_s, label, confidence, reason, coarse = (
+        np.concatenate([vars(each).get(name, np.zeros(len(each), bool)) for each in tables])
+        for name in (*WINDOW_COLUMNS[:4], REASON, "coarse")
+    )
+    (starts, stops), seconds = runs(label, reason, coarse), end_s - start_s
+    mean = np.add.reduceat(confidence * seconds, starts) / np.add.reduceat(seconds, starts)
+    columns = start_s[starts], end_s[stops - 1], label[starts], mean, reason[starts], coarse[starts]
+    return Windows.from_columns(
+        dict(zip((*WINDOW_COLUMNS[:4], REASON, "coarse"), columns, strict=True))
+    )
+
+
 class Stretch(NamedTuple):
     """A piece of reconstructed waveform, at the model's rate and in its unit."""
 

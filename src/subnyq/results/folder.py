@@ -1,7 +1,7 @@
 """A result's folder. A stamp in it says which files are ours, and what they were made from."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -48,8 +48,12 @@ def result_folder(folder: Path, origin: Origin) -> Iterator[Path]:
 
     with contested_folder(folder, replaced, in_batch=bool(origin.source)) as scratch:
         yield scratch
-        sizes = {path.name: path.stat().st_size for path in sorted(scratch.iterdir())}
-        (scratch / STAMP).write_text(json.dumps({**origin._asdict(), "files": sizes}))
+        write_stamp(scratch / STAMP, origin, sorted(scratch.iterdir()))
+
+
+def write_stamp(path: Path, origin: Origin, files: Iterable[Path]) -> None:
+    sizes = {file.name: file.stat().st_size for file in files}
+    path.write_text(json.dumps({**origin._asdict(), "files": sizes}))
 
 
 def _keep_edits(folder: Path, sizes: dict[str, int]) -> None:

@@ -13,31 +13,52 @@ AVERAGED = 8
 NAMES = "lowest_bpm", "mean_bpm", "highest_bpm"
 
 
-def heart_rates(
-    beats: Columns, windows: Windows, episodes: Episodes
-) -> tuple[dict[str, float | None], dict[str, Doubles]]:
-    """Return the recording's rates, and each episode's. Unreadable time has none."""
+def sum_rates(beats: Columns, windows: Windows, episodes: Episodes, counted: int = 0) -> Doubles:
+    """Return the intervals' count and total, and the lowest and highest rate, as rows.
+
+    The first column is the recording's, and the others are its episodes'. Unreadable time has no
+    rate. The first `counted` beats only lead up to the others.
+    """
     unreadable = windows[windows.label == UNREADABLE]
     begun = np.searchsorted(unreadable.start_s, beats.time_s, "right")
     over = np.searchsorted(unreadable.end_s, beats.time_s - beats.interval_s, "right")
     intervals = np.where(begun > over, np.nan, beats.interval_s)
     own = np.searchsorted(episodes.start_s, beats.time_s, "right") - 1
-    whole = _rates(intervals, np.zeros_like(own), 1)[:, 0].tolist()
-    return (
-        {name: None if np.isnan(rate) else rate for name, rate in zip(NAMES, whole, strict=True)},
-        dict(zip(NAMES, _rates(intervals, own, len(episodes)), strict=True)),
+    return np.hstack(
+        [
+            _sums(intervals, np.zeros_like(own), 1, counted),
+            _sums(intervals, own, len(episodes), counted),
+        ]
     )
 
 
-def _rates(intervals: Doubles, groups: np.ndarray, count: int) -> Doubles:
+def add_rates(earlier: Doubles, later: Doubles) -> Doubles:
+    """Join the sums of two stretches of beats. The later may know of more episodes."""
+    sums, shared = later.copy(), min(earlier.shape[1], later.shape[1])
+    for row, join in enumerate((np.add, np.add, np.fmin, np.fmax)):
+        sums[row, :shared] = join(earlier[row, :shared], later[row, :shared])
+    return sums
+
+
+def heart_rates(sums: Doubles) -> tuple[dict[str, float | None], dict[str, Doubles]]:
+    """Return the recording's rates, and each episode's."""
+    counts, totals, lowest, highest = sums
+    mean = 60 * counts / np.where(totals, totals, np.nan)
+    rates = np.round([np.fmin(lowest, mean), mean, np.fmax(highest, mean)], 1)
+    whole = [None if np.isnan(rate) else rate for rate in rates[:, 0].tolist()]
+    return dict(zip(NAMES, whole, strict=True)), dict(zip(NAMES, rates[:, 1:], strict=True))
+
+
+def _sums(intervals: Doubles, groups: np.ndarray, count: int, counted: int) -> Doubles:
     is_known = np.isfinite(intervals)
-    totals = np.bincount(groups[is_known], intervals[is_known], count)
-    mean = 60 * np.bincount(groups[is_known], minlength=count) / np.where(totals, totals, np.nan)
-    lowest, highest = mean.copy(), mean.copy()
+    is_known[:counted] = False
+    sums = np.full((4, count), np.nan)
+    sums[0] = np.bincount(groups[is_known], minlength=count)
+    sums[1] = np.bincount(groups[is_known], intervals[is_known], count)
     if len(intervals) >= AVERAGED:
         rates = 60 * AVERAGED / np.convolve(intervals, np.ones(AVERAGED), "valid")
         last = groups[AVERAGED - 1 :]
         within = np.isfinite(rates) & (groups[: len(rates)] == last)
-        np.minimum.at(lowest, last[within], rates[within])
-        np.maximum.at(highest, last[within], rates[within])
-    return np.round([lowest, mean, highest], 1)
+        np.fmin.at(sums[2], last[within], rates[within])
+        np.fmax.at(sums[3], last[within], rates[within])
+    return sums

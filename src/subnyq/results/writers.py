@@ -20,22 +20,30 @@ def write_tables(folder: Path, result: Result) -> None:
         **result.events,
     }.items():
         write_table(folder / f"{name}.csv", table)
-    (folder / "summary.json").write_text(json.dumps(result.summary, indent=2) + "\n")
+    write_summary(folder / "summary.json", result)
+
+
+def write_summary(path: Path, result: Result) -> None:
+    path.write_text(json.dumps(result.summary, indent=2) + "\n")
 
 
 def close_waveform(writer: WaveformWriter, result: Result, window_s: float) -> None:
-    """Add the episodes as rhythm notes, and any table named `beats` as beat annotations."""
-    windows, episodes, rate_hz = result.windows, result.episodes, result.channel.rate_hz
+    windows, rate_hz = result.windows, result.channel.rate_hz
     silent = windows[windows.end_s - windows.start_s > 1.5 * window_s]
     gaps = np.rint(np.column_stack([silent.start_s, silent.end_s]) * rate_hz).astype(int)
-    writer.close(
-        round(result.summary["duration_s"] * rate_hz),
-        list(map(Span, episodes.start_s, episodes.end_s, episodes.label)),
-        [*_coarse_notes(windows), *_event_notes(result)],
-        beats=result.beats_s.tolist(),
-        beat_types=vars(result.events["beats"]).get("type", ()) if len(result.beats_s) else (),
-        gaps=gaps.tolist(),
-    )
+    total = round(result.summary["duration_s"] * rate_hz)
+    writer.close(total, **annotations_of(result), gaps=gaps.tolist())
+
+
+def annotations_of(result: Result) -> dict[str, Any]:
+    """The episodes are rhythm notes, and any table named `beats` gives beat annotations."""
+    episodes, beats = result.episodes, result.beats_s
+    return {
+        "episodes": list(map(Span, episodes.start_s, episodes.end_s, episodes.label)),
+        "notes": [*_coarse_notes(result.windows), *_event_notes(result)],
+        "beats": beats.tolist(),
+        "beat_types": vars(result.events["beats"]).get("type", ()) if len(beats) else (),
+    }
 
 
 def _event_notes(result: Result) -> list[tuple[float, str]]:
@@ -60,11 +68,16 @@ def _coarse_notes(windows: Windows) -> list[tuple[float, str]]:
 
 def write_table(path: Path, table: Columns) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(LineFeeds(file))
+        write_rows(file, table, with_heading=True)
+
+
+def write_rows(file: TextIO, table: Columns, *, with_heading: bool) -> None:
+    writer = csv.writer(LineFeeds(file))
+    if with_heading:
         writer.writerow(map(as_text, vars(table)))
-        for start in range(0, len(table), 50_000):
-            columns = vars(table[start : start + 50_000])
-            writer.writerows(zip(*map(_cells, columns, columns.values()), strict=True))
+    for start in range(0, len(table), 50_000):
+        columns = vars(table[start : start + 50_000])
+        writer.writerows(zip(*map(_cells, columns, columns.values()), strict=True))
 
 
 class LineFeeds(NamedTuple):

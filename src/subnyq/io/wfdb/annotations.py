@@ -15,6 +15,7 @@ BEAT_CODES = dict(zip("NLRaVFJASEj/QB?enfr", [*range(1, 14), 25, 30, 34, 35, 38,
 LONGEST_NOTE_BYTES = 255
 _CODES = {**BEAT_CODES, COMMENT: 22, RHYTHM: 28}
 _SKIP, _AUX = 59, 63
+ENDING = bytes(2)
 
 
 class Annotation(NamedTuple):
@@ -39,15 +40,21 @@ def read_annotations(path: Path, frame_hz: float) -> tuple[list[Annotation], flo
 
 def write_annotations(path: Path, annotations: Iterable[Annotation], rate_hz: float) -> None:
     """Encoded here because wfdb's writer takes longer than a whole run on a short recording."""
+    path.write_bytes(opening(rate_hz) + encode(annotations) + ENDING)
+
+
+def opening(rate_hz: float) -> bytes:
     rate = np.format_float_positional(rate_hz, trim="-")
-    resolution = Annotation(0, COMMENT, f"## time resolution: {rate}")
-    in_order = sorted(annotations, key=lambda each: each.sample)
-    path.write_bytes(b"".join(_encode([resolution, *in_order])))
+    return encode([Annotation(0, COMMENT, f"## time resolution: {rate}")])
 
 
-def _encode(annotations: Iterable[Annotation]) -> Iterator[bytes]:
+def encode(annotations: Iterable[Annotation], position: int = 0) -> bytes:
+    """Return what follows an annotation at the sample `position`."""
+    return b"".join(_words(sorted(annotations, key=lambda each: each.sample), position))
+
+
+def _words(annotations: Iterable[Annotation], position: int) -> Iterator[bytes]:
     """16-bit words of a 6-bit code and the samples since the last annotation."""
-    position = 0
     for sample, symbol, note in annotations:
         while sample - position > 1023:
             skip = min(sample - position, 2**31 - 1)
@@ -59,4 +66,3 @@ def _encode(annotations: Iterable[Annotation]) -> Iterator[bytes]:
             cut = note.encode(errors="replace")[:LONGEST_NOTE_BYTES]
             aux = cut.decode(errors="ignore").encode()  # No half of a character stays.
             yield struct.pack("<H", _AUX << 10 | len(aux)) + aux + bytes(len(aux) % 2)
-    yield bytes(2)

@@ -10,7 +10,7 @@ from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,7 +55,7 @@ class WaveformWriter:
             raise SubnyqError(f"{self._stem}: channels differ in rate. Resample them to one.")
         self._channels = tuple(channels)
         self._rate_hz = float(channels[0].rate_hz)
-        self._start = start
+        self._start, self._headers = start, Headers(self._stem, self._channels)
         self._ranges = Ranges(len(channels), self._rate_hz)
         self._stretches: list[range] = []
         self._end = 0
@@ -107,16 +107,8 @@ class WaveformWriter:
                     self._write_samples(file, quantiser, 0, total_samples),
                 )
         self._discard()
-        self._write_header(name, total_samples, lines, self._start)
-
-        def sample(time_s: float) -> int:
-            return max(0, min(round(time_s * self._rate_hz), total_samples - 1))
-
-        annotations = chain(
-            span_annotations(episodes, self._rate_hz, total_samples),
-            (Annotation(sample(time_s), COMMENT, text) for time_s, text in notes),
-            map(Annotation, map(sample, beats), chain(beat_types, repeat("N"))),
-        )
+        self._headers.write(name, total_samples, lines, self._start)
+        annotations = annotate(self._rate_hz, total_samples, episodes, notes, beats, beat_types)
         write_annotations(self._stem.with_suffix(".atr"), annotations, self._rate_hz)
 
     def _checked_gaps(self, gaps: Sequence[tuple[int, int]], total_samples: int) -> list[range]:
@@ -144,16 +136,13 @@ class WaveformWriter:
 
         The WFDB library takes `~` for a gap only after a layout segment.
         """
-        layout, zeros = f"{self._stem.name}_layout", [0] * len(self._channels)
-        self._write_header(layout, 0, self._signal_lines(f"{NULL} 0", quantiser, zeros, zeros))
-        lines, position, count = [f"{layout} 0"], 0, 0
+        lines, position, count = [self._headers.write_layout(quantiser)], 0, 0
         for gap in [*gaps, range(total_samples, total_samples)]:
             if length := gap.start - position:
                 count += 1
-                name = f"{self._stem.name}_{count:04}"
                 signals = self._write_samples(file, quantiser, position, gap.start)
-                self._write_header(name, length, signals)
-                lines.append(f"{name} {length}")
+                self._headers.write(self._headers.segment(count), length, signals)
+                lines.append(f"{self._headers.segment(count)} {length}")
             if gap:
                 lines.append(f"{NULL} {len(gap)}")
             position = gap.stop
@@ -163,15 +152,7 @@ class WaveformWriter:
         self, file: BinaryIO, quantiser: Quantiser, first: int, stop: int
     ) -> list[str]:
         """Append the samples from `first` to `stop`. Returns their signal lines."""
-        offset = file.tell()
-        initial = sums = np.zeros(len(self._channels), np.int64)
-        for block in self._digital_blocks(quantiser, first, stop):
-            if file.tell() == offset:
-                initial = block[0].astype(np.int64)
-            sums = sums + block.sum(axis=0, dtype=np.int64) % 65_536
-            file.write(block.data)
-        storage = f"{self._stem.name}.dat {quantiser.bits}" + (f"+{offset}" if offset else "")
-        return self._signal_lines(storage, quantiser, initial, (sums + 32_768) % 65_536 - 32_768)
+        return self._headers.store(file, quantiser, self._digital_blocks(quantiser, first, stop))
 
     def _digital_blocks(
         self, quantiser: Quantiser, first: int, stop: int
@@ -191,6 +172,49 @@ class WaveformWriter:
                 yield quantiser.digitise(stored.reshape(length, width))
             position = stretch.stop
 
+
+class Headers(NamedTuple):
+    """Writes the headers of one record, and of its segments."""
+
+    stem: Path
+    channels: Sequence[Channel]
+
+    def segment(self, number: int) -> str:
+        return f"{self.stem.name}_{number:04}"
+
+    def store(
+        self, file: BinaryIO, quantiser: Quantiser, blocks: Iterable[NDArray[np.signedinteger]]
+    ) -> list[str]:
+        """Append codes to the signal file. Returns their signal lines."""
+        offset = file.tell()
+        initial = sums = np.zeros(len(self.channels), np.int64)
+        for block in blocks:
+            if file.tell() == offset:
+                initial = block[0].astype(np.int64)
+            sums = sums + block.sum(axis=0, dtype=np.int64) % 65_536
+            file.write(block.data)
+        storage = f"{self.stem.name}.dat {quantiser.bits}" + (f"+{offset}" if offset else "")
+        return self._signal_lines(storage, quantiser, initial, (sums + 32_768) % 65_536 - 32_768)
+
+    def write_layout(self, quantiser: Quantiser) -> str:
+        """Returns its segment line."""
+        layout, zeros = f"{self.stem.name}_layout", [0] * len(self.channels)
+        self.write(layout, 0, self._signal_lines(f"{NULL} 0", quantiser, zeros, zeros))
+        return f"{layout} 0"
+
+    def write(
+        self, name: str, samples: int, lines: Sequence[str], start: datetime | None = None
+    ) -> None:
+        path = self.stem.with_name(name.partition("/")[0] + ".hea")
+        path.write_text(self.text(name, samples, lines, start), encoding="utf-8")
+
+    def text(self, name: str, samples: int, lines: Sequence[str], start: datetime | None) -> str:
+        rate = np.format_float_positional(float(self.channels[0].rate_hz), trim="-")
+        record = f"{name} {len(self.channels)} {rate} {samples}"
+        if start is not None:
+            record += f" {start.time().isoformat()} {start:%d/%m}/{start.year:04}"
+        return "\n".join([record, *lines]) + "\n"
+
     def _signal_lines(
         self, storage: str, quantiser: Quantiser, initial: Iterable[int], checksums: Iterable[int]
     ) -> list[str]:
@@ -198,7 +222,7 @@ class WaveformWriter:
             f"{storage} {gain}({baseline:.0f})/{''.join(channel.unit.split()) or 'NU'} "
             f"{quantiser.bits} 0 {value} {checksum} 0 {_description(channel)}"
             for channel, gain, baseline, value, checksum in zip(
-                self._channels,
+                self.channels,
                 quantiser.gains,
                 quantiser.baselines,
                 initial,
@@ -207,15 +231,23 @@ class WaveformWriter:
             )
         ]
 
-    def _write_header(
-        self, name: str, samples: int, lines: Sequence[str], start: datetime | None = None
-    ) -> None:
-        rate = np.format_float_positional(self._rate_hz, trim="-")
-        record = f"{name} {len(self._channels)} {rate} {samples}"
-        if start is not None:
-            record += f" {start.time().isoformat()} {start:%d/%m}/{start.year:04}"
-        path = self._stem.with_name(name.partition("/")[0] + ".hea")
-        path.write_text("\n".join([record, *lines]) + "\n", encoding="utf-8")
+
+def annotate(
+    rate_hz: float,
+    total_samples: int,
+    episodes: Sequence[Span],
+    notes: Sequence[tuple[float, str]],
+    beats: Iterable[float],
+    beat_types: Iterable[str],
+) -> Iterator[Annotation]:
+    def sample(time_s: float) -> int:
+        return max(0, min(round(time_s * rate_hz), total_samples - 1))
+
+    return chain(
+        span_annotations(episodes, rate_hz, total_samples),
+        (Annotation(sample(time_s), COMMENT, text) for time_s, text in notes),
+        map(Annotation, map(sample, beats), chain(beat_types, repeat("N"))),
+    )
 
 
 def _description(channel: Channel) -> str:

@@ -34,14 +34,18 @@ def largest_frame(model: Pipeline) -> int:
     return LARGEST_FRAME + model.sensor.coder.longest
 
 
+def timing_of(model: Pipeline) -> Timing:
+    link = model.recipe.link
+    return Timing(link.report_every, link.keep, model.recipe.signal.window_s)
+
+
 class Connection:
     def __init__(self, model: Pipeline, state: LinkState) -> None:
         self.troubles: list[Trouble] = []
         self._model, self._state, self._key = model, state, model.sensing_key
         self._link, self._window_s = model.recipe.link, model.recipe.signal.window_s
         self._reader = FrameReader(self._key, largest_frame(model), state.reader)
-        timing = Timing(self._link.report_every, self._link.keep, self._window_s)
-        self._sessions = Sessions(state.sessions, state.reader.faults, timing)
+        self._sessions = Sessions(state.sessions, state.reader.faults, timing_of(model))
         self._asked_for_header: dict[int, None] = {}  # sessions, in the next reply
 
     def read(self, data: bytes, *, last: bool = False) -> list[Item]:

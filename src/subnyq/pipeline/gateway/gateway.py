@@ -102,12 +102,16 @@ class Gateway:
 
     def save(self) -> dict[str, Any]:
         """Return all that `model.resume` needs to go on, as data that JSON can hold."""
+        self.trim()
+        return self.state.to_plain()
+
+    def trim(self) -> None:
+        """Make `state` small, plain and all that there is."""
         if self._updates or self._has_news():
             raise SubnyqError("the gateway holds results that nobody has taken; call update first")
         self._store.trim(self._link.clock + self._labelling.margin + 1)
         counters = self.state.labelling.controller
         counters.update({name: np.asarray(value).item() for name, value in counters.items()})
-        return self.state.to_plain()
 
     @property
     def faults(self) -> LinkFaults:
@@ -130,6 +134,13 @@ class Gateway:
             requests += self._control() if self.controller.listens else []
         return connection.send(requests)
 
+    def follow(self, data: bytes) -> Update:
+        """Take bytes that another gateway has answered, and ask for nothing."""
+        self._take(self._connection.read(data))
+        if self._is_due():
+            self._label()
+        return self.update()
+
     def replay(self, stream: Stream) -> Iterator[Update]:
         """Take a stored stream, whose frames may be in any order, and finish."""
         self._link.bytes_up = stream.size
@@ -149,6 +160,12 @@ class Gateway:
             self._connection.troubles.clear()
         updates, self._updates = self._updates, []
         return Update.join(updates) if updates else self.nothing
+
+    def decided(self) -> Labelled:
+        """Return the final labels of the windows after those that `update` has given."""
+        first = self.state.reconstruction.settled
+        stop = max(first, self._labelling.first_open)
+        return Labelled.from_columns(self._labelling.describe(first, stop))
 
     def tick(self, now: float) -> Update:
         """Take the time in seconds, on any steady clock, and report a node gone silent or back.

@@ -45,6 +45,11 @@ class Labelling:
         return min(first, self._state.watched - self.watching.look_back) if self.watching else first
 
     @property
+    def first_open(self) -> int:
+        """The first window whose label may yet change."""
+        return episode_rule.first_open(self._rule, self._state.episodes)
+
+    @property
     def oldest_needed(self) -> int:
         # After a restart, feeding goes on from the last label.
         return self._state.released - max(self._overlap, self._classifier.past + self._report)

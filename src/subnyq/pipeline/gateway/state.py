@@ -21,6 +21,9 @@ Reconstruct = Literal["flagged", "all", "none"]
 
 VERSION = 3
 
+PLAIN = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+"""For an adapter of a tuple: a dataclass's own would not reach the bytes in its named tuples."""
+
 
 def _array_to_plain(array: NDArray[Any]) -> dict[str, Any]:
     is_text = array.dtype == object
@@ -163,6 +166,4 @@ class GatewayState:
 
 @cache
 def _adapter() -> TypeAdapter[tuple[GatewayState]]:
-    """A dataclass's own configuration would not reach the bytes in its named tuples."""
-    config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-    return TypeAdapter(tuple[GatewayState], config=config)
+    return TypeAdapter(tuple[GatewayState], config=PLAIN)
