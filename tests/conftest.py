@@ -1,13 +1,22 @@
 """Settings and data shared by all tests."""
 
+import ctypes
 import os
+import shutil
+import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
+from c_nodes import CNode
 from hypothesis import settings
 from support import QUICK_TSCAR, write_patients
 
 import subnyq
+from subnyq.export import toolchain
+from subnyq.export.c import Library
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 settings.register_profile("quick", max_examples=40, derandomize=True, database=None, deadline=None)
 settings.register_profile("thorough", max_examples=2000, database=None, deadline=None)
@@ -75,3 +84,30 @@ def former():
 @pytest.fixture(scope="session")
 def imu_activity():
     return subnyq.load("imu-activity")
+
+
+@pytest.fixture(scope="session")
+def c_node(tmp_path_factory):
+    if not toolchain.host_compiler():
+        pytest.skip("install a C compiler")
+
+    @cache
+    def build(model):
+        folder, library = tmp_path_factory.mktemp("node"), Library(model)
+        library.write(folder)
+        flags = "-shared", "-fPIC", *library.parts["node"], "-o", "node.so"
+        subprocess.run([*toolchain.host_compiler(), *flags], cwd=folder, check=True)
+        return ctypes.CDLL(folder / "node.so")
+
+    return lambda model, **setup: CNode(build(model), **setup)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    with api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield browser
+        browser.close()

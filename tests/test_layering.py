@@ -14,6 +14,7 @@ from subnyq.pipeline.stages.stage import STAGES
 
 LAYERS = [
     "cli",
+    "service",
     "report",
     "export",
     "methods",

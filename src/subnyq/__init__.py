@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from subnyq.results.info import info
     from subnyq.results.model import Model, load
     from subnyq.results.result import Result
+    from subnyq.service.send import send
+    from subnyq.service.serve import serve
     from subnyq.training.train import train
 
 __all__ = [
@@ -33,6 +35,8 @@ __all__ = [
     "read_recipe",
     "report_scores",
     "run",
+    "send",
+    "serve",
     "simulate_ecg",
     "sparse",
     "train",
@@ -53,6 +57,8 @@ _HOMES = {
     "read_recipe": "pipeline.recipe",
     "report_scores": "report.scores",
     "run": "report.fleet",
+    "send": "service.send",
+    "serve": "service.serve",
     "simulate_ecg": "io",
     "train": "training.train",
 }

@@ -58,7 +58,9 @@ def test_a_bad_radio_and_a_restart(ecg_af, tmp_path):
 
 def test_frames_that_come_too_late_are_put_in_their_place(ecg_af, tmp_path):
     heard = packets(ecg_af, ecg())
-    editions = grow(ecg_af, tmp_path / "node", heard[:5] + heard[8:60] + heard[5:8] + heard[60:], 20)
+    editions = grow(
+        ecg_af, tmp_path / "node", heard[:5] + heard[8:60] + heard[5:8] + heard[60:], 20
+    )
     assert len(set(editions)) == 2
     assert "unreadable" not in assert_same_results(ecg_af, tmp_path / "node").windows.label
 

@@ -1,6 +1,5 @@
 """The pages, in headless Chromium."""
 
-import shutil
 
 import numpy as np
 import pytest
@@ -13,18 +12,6 @@ from subnyq.report.strips import draw_strip
 from subnyq.results.model import Model
 
 PIXELS_PER_MM = 96 / 25.4
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ from subnyq.cli.options import (
     parse_settings,
 )
 from subnyq.cli.scores import show_scores, show_validation
+from subnyq.cli.service import send, serve
 from subnyq.formatting import clock
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -122,6 +123,10 @@ def encode(
     with printing.progress_bars() as progress:
         result = loaded.encode(source, output, level=level, progress=progress)
     printing.show_summary(str(recording), result.summary, output)
+
+
+app.command()(serve)
+app.command()(send)
 
 
 @app.command()

@@ -25,6 +25,9 @@ def _environment() -> Environment:
     return environment
 
 
+def render(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(generator=GENERATOR, **context)
+
+
 def write_page(path: Path, template: str, **context: Any) -> None:
-    page = _environment().get_template(template).render(generator=GENERATOR, **context)
-    path.write_text(page, encoding="utf-8", errors="replace")
+    path.write_text(render(template, **context), encoding="utf-8", errors="replace")

@@ -18,6 +18,8 @@ from subnyq.report.timeline import draw_timeline
 from subnyq.results import rates
 from subnyq.results.result import Result
 
+REPORT = "report.html"
+
 MOST_EPISODES = 300
 MOST_DRAWN_SAMPLES = 640_000
 """At about 5 bytes each, these keep a page under 5 MB."""
@@ -31,6 +33,10 @@ CONTEXT = 2
 
 
 def write_report(model: Pipeline, result: Result, folder: Path) -> None:
+    draw_report(model, result, folder / REPORT)
+
+
+def draw_report(model: Pipeline, result: Result, path: Path) -> None:
     episodes, flagged = result.episodes, model.recipe.labels.flagged
     seconds = episodes.end_s - episodes.start_s
     is_flagged = np.isin(episodes.label, flagged)
@@ -64,7 +70,7 @@ def write_report(model: Pipeline, result: Result, folder: Path) -> None:
         for number, index in enumerate(sorted(listed.tolist()), 1)
     ]
     write_page(
-        folder / "report.html",
+        path,
         "recording.html",
         name=result.name,
         start=result.start,

@@ -60,7 +60,9 @@ class Ledger:
 
     def add(self, update: Update, link: LinkState) -> None:
         state, tables = self._state, {"windows": update.windows, **update.events}
-        state.tallied = add_tallies(state.tallied, tally(self._model, update.windows, update.events))
+        state.tallied = add_tallies(
+            state.tallied, tally(self._model, update.windows, update.events)
+        )
         if len(update.windows):
             earlier = [Windows.from_columns(state.windows)] if state.windows else []
             state.windows = vars(condense([*earlier, update.windows]))

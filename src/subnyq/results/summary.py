@@ -55,7 +55,11 @@ def episodes_of(pipeline: Pipeline, windows: Windows) -> Episodes:
 def summarise(
     pipeline: Pipeline, link: LinkState, episodes: Episodes, tallied: Tally, notes: Sequence[str]
 ) -> dict[str, Any]:
-    recipe, duration_s, totals = pipeline.recipe, float(episodes.end_s[-1]), costs_of(pipeline, link)
+    recipe, duration_s, totals = (
+        pipeline.recipe,
+        float(episodes.end_s[-1]),
+        costs_of(pipeline, link),
+    )
     return {
         "model": recipe.name,
         "lead": (link.header and link.header.lead) or None,

@@ -1,0 +1,110 @@
+"""What may enter a node's stream: whole frames of its own sessions, at a bounded rate."""
+
+import zlib
+from dataclasses import dataclass, field
+
+from subnyq.errors import SubnyqError
+from subnyq.link.frames import REQUEST, Frame, Header, write_item
+from subnyq.link.reader import FrameReader, Item
+from subnyq.link.sessions import RECENT
+from subnyq.pipeline.gateway.connection import largest_frame, other_sensing
+from subnyq.pipeline.model import Pipeline
+
+LARGEST_MESSAGE = 1 << 14
+
+RATE, BURST = 1 << 16, 1 << 20
+"""What a node may spend in a second, and what it may save up. A byte costs 1."""
+
+MESSAGE_COST, WINDOW_COST, GARBAGE_COST = 128, 8, 16
+LONGEST_LEAP = 1000
+"""A longer gap is no more work, as the gateway leaps over it."""
+
+
+class RefusalError(SubnyqError):
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def receipt_for(message: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(message)
+
+
+@dataclass
+class Identity:
+    """Who a study's node is."""
+
+    serial: int = 0
+    sessions: list[int] = field(default_factory=list)  # the latest
+    strangers: list[int] = field(default_factory=list)  # sessions of other nodes
+    closed: list[int] = field(default_factory=list)  # those of the patient before
+
+
+class Gate:
+    """Stands before one id, whether or not it has a study."""
+
+    def __init__(self, model: Pipeline, identity: Identity, now: float) -> None:
+        self.identity, self.has_changed = identity, False
+        self.refused_at = -float("inf")
+        self._model, self._key, self._largest = model, model.sensing_key, largest_frame(model)
+        self._reader = FrameReader(self._key, self._largest)
+        self._credit, self._credited_at = float(BURST), now
+        self._unparsed = self._clock = 0
+
+    def admit(self, message: bytes, now: float) -> bytes:
+        """Return the frames that this message completes, or raise `RefusalError`."""
+        earned, self._credited_at = RATE * (now - self._credited_at), now
+        self._credit = min(self._credit + earned, BURST)
+        if self._credit < 0:
+            raise RefusalError("rate", f"the node sends over {RATE:,} bytes a second; slow it down")
+        self._credit -= MESSAGE_COST + min(len(message), LARGEST_MESSAGE)
+        if len(message) > LARGEST_MESSAGE:
+            raise RefusalError(
+                "size", f"a message has {len(message):,} bytes; send at most {LARGEST_MESSAGE:,}"
+            )
+        items = self._reader.read(message)
+        frames = b"".join([write_item(item, self._key) for item in items if self._is_own(item)])
+        self._unparsed = 0 if frames else self._unparsed + len(message)
+        self._credit -= GARBAGE_COST * max(0, len(message) - len(frames)) * (len(message) > 255)
+        if refusal := self._reader.refusal:
+            self._reader.refusal = ""
+            raise RefusalError("sensing", refusal)
+        if self._unparsed > self._largest:
+            raise RefusalError(
+                "sensing", f"no frame has the sensing of {self._model.recipe.name}; check the node"
+            )
+        return frames
+
+    def _is_own(self, item: Item) -> bool:
+        identity = self.identity
+        if isinstance(item, Header):
+            self._check_header(item)
+        elif item.kind == REQUEST:
+            return False
+        if item.session in identity.closed:
+            raise RefusalError("closed", "its study is closed; restart the node to begin the next")
+        if item.session in identity.strangers:
+            raise RefusalError(
+                "foreign",
+                f"the node with the serial number {identity.serial} has this id; "
+                "give the other its own, or close the study",
+            )
+        if item.session not in identity.sessions:
+            identity.sessions, self.has_changed = [*identity.sessions[-RECENT:], item.session], True
+        if isinstance(item, Frame):
+            leap = min(item.first - self._clock, LONGEST_LEAP)
+            self._credit -= WINDOW_COST * (item.windows + max(leap, 0))
+            self._clock = max(self._clock, item.first + item.windows) if leap > -256 else item.first
+        return True
+
+    def _check_header(self, header: Header) -> None:
+        identity = self.identity
+        if header.key != self._key:
+            raise RefusalError("sensing", other_sensing(header, self._model))
+        if header.serial in (0, identity.serial) or header.session in identity.closed:
+            return
+        if not identity.serial:
+            identity.serial, self.has_changed = header.serial, True
+        elif header.session not in identity.strangers:
+            identity.strangers = [*identity.strangers[-RECENT:], header.session]
+            self.has_changed = True

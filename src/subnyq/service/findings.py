@@ -1,0 +1,86 @@
+"""A study's episodes and events, as a live gateway or a result gives them."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from subnyq.columns import Columns
+from subnyq.io.spans import UNREADABLE
+from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline.tables import BRIDGED_S, SLACK_S, Episodes, Labelled, condense
+
+EPISODE, EVENT, LINK = "episode", "event", "link"
+SILENT, BACK = "silent", "back"
+
+
+class Finding(NamedTuple):
+    type: str
+    kind: str
+    start_s: float
+    end_s: float | None = None  # None while it goes on
+    confidence: float | None = None
+    rate_bpm: float | None = None
+
+    def overlaps(self, other: "Finding") -> bool:
+        ends_s = (math.inf if each.end_s is None else each.end_s for each in (self, other))
+        return self[:2] == other[:2] and max(self.start_s, other.start_s) <= min(ends_s)
+
+
+def labels_of_note(model: Pipeline) -> set[str]:
+    """A model that flags nothing tells of every change."""
+    return set(model.recipe.labels.flagged or model.labels) - {UNREADABLE}
+
+
+def of_episodes(episodes: Episodes, labels: set[str]) -> Iterator[Finding]:
+    columns = episodes.label, episodes.start_s, episodes.end_s, episodes.confidence
+    for label, start_s, end_s, confidence in zip(*(own.tolist() for own in columns), strict=True):
+        if label in labels:
+            yield Finding(EPISODE, label, round(start_s, 6), round(end_s, 6), round(confidence, 3))
+
+
+def of_events(events: Columns) -> Iterator[Finding]:
+    for start_s, end_s, kind, confidence, rate in zip(
+        *(own.tolist() for own in vars(events).values()), strict=True
+    ):
+        end_s, rate = (None if math.isnan(value) else value for value in (end_s, rate))
+        yield Finding(EVENT, kind, start_s, end_s, round(confidence, 3), rate)
+
+
+class EpisodeWatch:
+    """Takes final labels as they come, and tells of each episode at its start and at its end."""
+
+    def __init__(self, model: Pipeline, earlier: Labelled | None) -> None:
+        self._labels, self._flagged = labels_of_note(model), model.recipe.labels.flagged
+        self._until_s = float(earlier.end_s[-1]) if earlier else 0.0
+        self._open: list[Labelled] = []  # the windows of an episode that may go on
+        self._told_s = -1.0
+        if earlier:
+            self._follow([earlier])
+            self._told_s = -1.0
+
+    def take(self, *tables: Labelled) -> list[Finding]:
+        """The tables are in order, and may repeat windows."""
+        new = []
+        for table in tables:
+            if len(table) and table.end_s[-1] > self._until_s + SLACK_S:
+                first = np.searchsorted(table.start_s, self._until_s - SLACK_S)
+                self._until_s = float(table.end_s[-1])
+                if self._open or new or not self._labels.isdisjoint(table.label[first:]):
+                    new.append(table[first:])
+        return self._follow([*self._open, *new]) if new else []
+
+    def _follow(self, tables: list[Labelled]) -> list[Finding]:
+        windows = condense(tables)
+        episodes = Episodes.of(windows, self._flagged)
+        found, self._open = list(of_episodes(episodes, self._labels)), []
+        may_bridge = episodes.label[-1] == UNREADABLE and len(episodes) > 1 and self._flagged
+        reach_s = BRIDGED_S + SLACK_S if may_bridge else SLACK_S
+        last = -2 if may_bridge else -1
+        if episodes.label[last] in self._labels and self._until_s - episodes.end_s[last] <= reach_s:
+            going = found.pop()._replace(end_s=None)
+            self._open = [windows[windows.start_s >= going.start_s - SLACK_S]]
+            found += [going] * (going.start_s != self._told_s)
+            self._told_s = going.start_s
+        return found

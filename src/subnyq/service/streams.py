@@ -1,0 +1,75 @@
+"""Appends to the nodes' streams, so that one flush of the disk makes all of them safe.
+
+Frames go to their stream and to a journal. Only the journal is flushed at once; the streams follow
+in the background, and the journal then forgets.
+"""
+
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+FLUSH_EVERY_S = 60
+
+
+class Streams:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database, self._unflushed = database, set[Path]()
+        self._flusher = ThreadPoolExecutor(1)
+        self._flushing: tuple[Future[None], int] | None = None
+        self._flushed_at = 0.0
+
+    def restore(self, paths: Mapping[int, Path]) -> None:
+        """Write again what a power cut may have taken from these studies' streams."""
+        tails: dict[int, list[tuple[int, bytes]]] = defaultdict(list)
+        rows = self._database.execute("SELECT study, offset, frames FROM journal ORDER BY number")
+        for study, offset, frames in rows:
+            tails[study].append((offset, frames))
+        for study in tails.keys() & paths.keys():
+            path = paths[study]
+            if not tails[study][0][0]:
+                create(path)
+            if path.is_file():
+                self._unflushed.add(path)
+                with path.open("r+b") as file:
+                    for offset, frames in tails[study]:
+                        file.seek(offset)
+                        file.write(frames)
+
+    def append(self, study: int, path: Path, offset: int, frames: bytes) -> None:
+        """They are safe from the database's next commit on."""
+        with path.open("r+b") as file:
+            file.seek(offset)
+            file.write(frames)
+        self._unflushed.add(path)
+        self._database.execute(
+            "INSERT INTO journal (study, offset, frames) VALUES (?, ?, ?)", (study, offset, frames)
+        )
+
+    def tick(self, now: float) -> None:
+        if self._flushing and self._flushing[0].done():
+            (done, last), self._flushing = self._flushing, None
+            done.result()
+            self._database.execute("DELETE FROM journal WHERE number <= ?", (last,))
+        if self._unflushed and not self._flushing and now - self._flushed_at >= FLUSH_EVERY_S:
+            (last,) = self._database.execute("SELECT max(number) FROM journal").fetchone()
+            paths, self._unflushed, self._flushed_at = self._unflushed, set(), now
+            self._flushing = self._flusher.submit(flush, paths), last
+
+    def close(self) -> None:
+        self._flusher.shutdown()
+
+
+def create(path: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.open("ab").close()
+
+
+def flush(paths: Iterable[Path]) -> None:
+    for path in paths:
+        # A study that is closed is flushed before it moves.
+        with suppress(FileNotFoundError), path.open("r+b") as file:
+            os.fsync(file.fileno())

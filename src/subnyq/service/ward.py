@@ -1,0 +1,318 @@
+"""All open studies of one folder: messages in; replies, receipts and alerts out.
+
+It touches no network. Whatever fails on the disk is raised, and the remedy is a new `Ward`, as
+after a kill.
+"""
+
+import json
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import unquote
+
+from subnyq.errors import SubnyqError
+from subnyq.pipeline.gateway.connection import SILENT_REPORTS
+from subnyq.pipeline.model import Pipeline
+from subnyq.results.following import STREAM
+from subnyq.service import database, names
+from subnyq.service.admission import Gate, Identity, RefusalError, receipt_for
+from subnyq.service.alerts import Alerts, Subject
+from subnyq.service.findings import BACK, LINK, SILENT, Finding
+from subnyq.service.live import Live
+from subnyq.service.metrics import Metrics
+from subnyq.service.streams import Streams, create
+from subnyq.service.study import RECENT_S, Study
+
+MOST_NODES = 10_000
+MOST_STRANGERS = 1024
+"""Ids without a study whose gates are kept."""
+
+TURN_BYTES = 2048
+"""What one study's gateway takes before the next one's turn."""
+
+REFUSAL_EVERY_S = 10
+
+Publish = Callable[[str, str, bytes], object]
+"""Takes a node, the topic's last level, and a message."""
+
+
+class Ward:
+    def __init__(
+        self,
+        model: Pipeline,
+        folder: Path,
+        publish: Publish,
+        metrics: Metrics,
+        most_nodes: int = MOST_NODES,
+    ) -> None:
+        self.model, self.folder, self.now = model, folder, 0.0
+        """`now` runs only while the service can hear: its own absence is nobody's silence."""
+        self.studies: dict[str, Study] = {}
+        self.flooding: set[str] = set()
+        self.on_end: Callable[[Study], object] = lambda study: None
+        self._publish, self._metrics, self._most_nodes = publish, metrics, most_nodes
+        self._report_s = model.recipe.link.report_every * model.recipe.signal.window_s
+        self._keep_s = model.recipe.link.keep * model.recipe.signal.window_s
+        self._gates: dict[str, Gate] = {}
+        self._strangers: dict[str, Gate] = {}
+        self._folded: dict[str, str] = {}
+        self._turns: dict[Study, None] = {}
+        self._swept_at = 0.0
+        self.database = database.connect(folder)
+        self.alerts, self._streams = Alerts(self.database), Streams(self.database)
+        try:
+            self._load()
+        except BaseException:
+            self.close()
+            raise
+        self._unloaded = list(self.studies.values())
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._turns or self._unloaded)
+
+    def store(self, messages: Iterable[tuple[str, bytes]]) -> None:
+        """Return when the disk has them. Each message comes with its node's id."""
+        for node, message in messages:
+            gate = self._gates.get(node) or self._gate_for_stranger(node)
+            try:
+                self._store(node, gate, message)
+            except RefusalError as refusal:
+                self._refuse(node, gate, refusal)
+            if gate.has_changed and (study := self.studies.get(node)):
+                self.update(study, identity=json.dumps(asdict(gate.identity)))
+                gate.has_changed = False
+        self.database.commit()
+
+    def work(self, seconds: float) -> None:
+        """Give the studies that have news their turns, for about so long."""
+        until = time.perf_counter() + seconds
+        while self.is_busy and time.perf_counter() < until:
+            study = next(iter(self._turns)) if self._turns else self._unloaded.pop()
+            self._turns.pop(study, None)
+            self._turn(study)
+        self._metrics.waiting.set(len(self._turns))
+
+    def tick(self, seconds: float) -> None:
+        """Let time pass, and look for the nodes that have gone quiet."""
+        self.now += seconds
+        self._streams.tick(self.now)
+        if self.now - self._swept_at >= 1:
+            self._swept_at = self.now
+            for study in self.studies.values():
+                if study.live and self.now - study.heard_at > 2 * self._report_s:
+                    self._attend_to_quiet(study)
+
+    def subject(self, study: Study) -> Subject:
+        def clock(time_s: float) -> datetime:
+            return self._wake(study).clock(time_s, study.heard)
+
+        return Subject(study.number, study.node, clock)
+
+    def update(self, study: Study, **columns: object) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in columns)
+        self.database.execute(
+            f"UPDATE studies SET {assignments} WHERE number = ?", (*columns.values(), study.number)
+        )
+
+    def note_recent(self, study: Study) -> None:
+        study.recent = self.alerts.latest(study.number, study.status.get("time_s", 0) - RECENT_S)
+
+    def reload(self, study: Study) -> None:
+        """Let the live gateway go on from the folder's checkpoint."""
+        study.live, self._turns[study] = None, None
+
+    def forget(self, study: Study) -> None:
+        del (
+            self.studies[study.node],
+            self._gates[study.node],
+            self._folded[names.folded(study.node)],
+        )
+        self._turns.pop(study, None)
+        self._unloaded = [each for each in self._unloaded if each is not study]
+
+    def close(self) -> None:
+        self._streams.close()
+        self.database.close()
+
+    def _load(self) -> None:
+        for row in self.database.execute("SELECT * FROM studies WHERE NOT is_filed").fetchall():
+            study = self._add(row["number"], row["node"], Identity(**json.loads(row["identity"])))
+            study.fault, study.edition = row["fault"] or "", row["edition"]
+            study.checked_s = row["checked_s"]
+            study.archive = row["archive"] and self.folder / row["archive"]
+            study.size = row["usable"] or 0
+            if study.archive and study.archive.exists():
+                study.folder = study.archive
+        for stream in sorted(self.folder.glob(f"*/{STREAM}")):  # that the index has lost
+            node = unquote(stream.parent.name)
+            if names.folder_name(node) == stream.parent.name and node not in self.studies:
+                self._open(node, Identity())
+        heard = {each: _modified(each.stream) for each in self.studies.values()}
+        self._streams.restore({each.number: each.stream for each in self.studies.values()})
+        for study in self.studies.values():
+            create(study.stream)
+            study.heard, study.silence = heard[study], self.alerts.silence(study.number)
+            study.size = study.size if study.fault else study.stream.stat().st_size
+        self.database.commit()
+
+    def _add(self, number: int, node: str, identity: Identity) -> Study:
+        study = Study(number, node, self.folder / names.folder_name(node), heard_at=self.now)
+        self.studies[node], self._folded[names.folded(node)] = study, node
+        study.written_at = self.now
+        self._gates[node] = self._strangers.pop(node, None) or Gate(self.model, identity, self.now)
+        return study
+
+    def _open(self, node: str, identity: Identity) -> Study:
+        added = self.database.execute(
+            "INSERT INTO studies (node, identity) VALUES (?, ?)",
+            (node, json.dumps(asdict(identity))),
+        )
+        return self._add(added.lastrowid or 0, node, identity)
+
+    def _gate_for_stranger(self, node: str) -> Gate:
+        if node not in self._strangers:
+            if len(self._strangers) >= MOST_STRANGERS:
+                del self._strangers[next(iter(self._strangers))]
+            last = self.database.execute(
+                "SELECT identity FROM studies WHERE node = ? ORDER BY number DESC", (node,)
+            ).fetchone()
+            closed = json.loads(last[0])["sessions"] if last else []
+            self._strangers[node] = Gate(self.model, Identity(closed=closed), self.now)
+        return self._strangers[node]
+
+    def _store(self, node: str, gate: Gate, message: bytes) -> None:
+        study = self.studies.get(node)
+        if not (frames := gate.admit(message, self.now)):
+            return
+        if study is None:
+            self._check_room_for(node)
+            study = self._open(node, gate.identity)
+            create(study.stream)
+        if study.fault:
+            raise RefusalError("fault", f"{study.fault}. Close the study to begin again")
+        if study.archive:
+            return  # it has no receipt, so it will come again
+        try:
+            self._streams.append(study.number, study.stream, study.size, frames)
+        except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+            raise RefusalError(
+                "folder", f"its stream can't be written: {error.strerror}"
+            ) from error
+        study.size += len(frames)
+        study.receipts.append(receipt_for(message))
+        study.heard, study.heard_at = time.time(), self.now
+        study.waiting_since = study.waiting_since or time.perf_counter()
+        self._turns[study] = None
+        self._metrics.messages.inc()
+        self._metrics.stored.inc(len(frames))
+
+    def _check_room_for(self, node: str) -> None:
+        try:
+            names.check_id(node)
+        except SubnyqError as error:
+            raise RefusalError("id", str(error)) from error
+        if len(self.studies) >= self._most_nodes:
+            raise RefusalError(
+                "nodes", f"{self._most_nodes:,} studies are open; close one, or raise --max-nodes"
+            )
+        if twin := self._folded.get(names.folded(node)):
+            raise RefusalError("id", f"the id is too like {twin!r}; give it another")
+        folder = self.folder / names.folder_name(node)
+        if folder.is_symlink() or (folder.exists() and (folder.is_file() or any(folder.iterdir()))):
+            raise RefusalError(
+                "id", f"{folder.name} is in the way in the service's folder; move it"
+            )
+
+    def _refuse(self, node: str, gate: Gate, refusal: RefusalError) -> None:
+        self._metrics.refused.labels(refusal.reason).inc()
+        if refusal.reason == "rate":
+            self.flooding.add(node)
+        if self.now - gate.refused_at >= REFUSAL_EVERY_S:
+            gate.refused_at = self.now
+            facts = {"type": "refusal", "kind": refusal.reason, "message": str(refusal)}
+            start = datetime.now().astimezone().isoformat(timespec="milliseconds")
+            for leaf in (names.STORED, names.EVENTS):
+                self._publish(
+                    node, leaf, json.dumps({"node": node, "start": start} | facts).encode()
+                )
+            self._metrics.note_refusal(node, str(refusal))
+
+    def _wake(self, study: Study) -> Live:
+        study.live = study.live or Live(self.model, study.folder, study.size)
+        return study.live
+
+    def _turn(self, study: Study) -> None:
+        is_waking, live = study.live is None, self._wake(study)
+        frames = b""
+        if live.offset < study.size:
+            with study.stream.open("rb", buffering=0) as file:
+                file.seek(live.offset)
+                frames = file.read(min(TURN_BYTES, study.size - live.offset))
+            study.size = study.size if frames else live.offset  # someone has cut the file
+        try:
+            reply, findings = live.take(frames, self.now)
+        except Exception as error:  # one study must not stop the others
+            self._give_up(study, live.offset, error)
+            return
+        if reply and not study.fault:
+            self._publish(study.node, names.DOWN, reply)
+        if study.silence and study.receipts:
+            self._end_silence(study, live)
+        for found in findings:
+            self.alerts.note(self.subject(study), found)
+        study.status = {
+            name: getattr(live, name) for name in ("time_s", "label", "reason", "rate_bpm", "lost")
+        }
+        if findings or is_waking:
+            self.note_recent(study)
+        if live.offset < study.size:
+            self._turns[study] = None
+            return
+        for receipt in study.receipts:
+            self._publish(study.node, names.STORED, receipt)
+        if study.waiting_since:
+            self._metrics.answer_s.observe(time.perf_counter() - study.waiting_since)
+        study.has_ended, is_news = live.has_ended, bool(study.receipts)
+        study.receipts, study.waiting_since = [], None
+        if study.has_ended and is_news:
+            self.on_end(study)
+
+    def _give_up(self, study: Study, usable: int, error: Exception) -> None:
+        is_ours = isinstance(error, SubnyqError)
+        study.fault = str(error) if is_ours else f"subnyq failed on this stream with {error!r}"
+        study.size, study.live, study.receipts = usable, None, []
+        self.update(study, fault=study.fault, usable=usable)
+        self._gates[study.node].refused_at = -REFUSAL_EVERY_S
+        self._refuse(study.node, self._gates[study.node], RefusalError("fault", study.fault))
+        self._note_link(study, Finding(LINK, "fault", study.status.get("time_s", 0.0)))
+
+    def _attend_to_quiet(self, study: Study) -> None:
+        assert study.live
+        quiet_s, is_over = self.now - study.heard_at, study.has_ended or study.fault
+        if study in self._turns:
+            return
+        if quiet_s > SILENT_REPORTS * self._report_s and not (study.silence or is_over):
+            study.silence = Finding(LINK, SILENT, study.live.time_s)
+            self._note_link(study, study.silence, study.heard)
+        if is_over or quiet_s > self._keep_s + (SILENT_REPORTS + 1) * self._report_s:
+            study.live = None
+        else:
+            self._turns[study] = None
+
+    def _end_silence(self, study: Study, live: Live) -> None:
+        assert study.silence
+        self._note_link(study, study.silence._replace(end_s=live.time_s))
+        self._note_link(study, Finding(LINK, BACK, live.time_s, live.time_s))
+        study.silence = None
+
+    def _note_link(self, study: Study, found: Finding, when: float | None = None) -> None:
+        """These are the service's own findings, so they have its time."""
+        moment = datetime.fromtimestamp(when or time.time()).astimezone()
+        self.alerts.note(Subject(study.number, study.node, lambda _: moment), found)
+
+
+def _modified(path: Path) -> float:
+    return path.stat().st_mtime if path.is_file() else time.time()
