@@ -1,6 +1,5 @@
 """The pages, in headless Chromium."""
 
-
 import numpy as np
 import pytest
 from support import GAITS, ecg, motion, motion_recording, recording

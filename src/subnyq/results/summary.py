@@ -11,7 +11,7 @@ from subnyq.columns import Columns, runs
 from subnyq.io.spans import EVENT_KINDS, UNREADABLE
 from subnyq.pipeline.gateway.state import LinkState, Segment
 from subnyq.pipeline.model import Pipeline
-from subnyq.pipeline.tables import REASON, REASONS, Episodes, Events, Names, Windows
+from subnyq.pipeline.tables import DOUBTFUL_BELOW, REASON, REASONS, Episodes, Events, Names, Windows
 from subnyq.results.rates import heart_rates
 
 Tally = dict[str, Any]
@@ -111,7 +111,7 @@ def _count_events(events: Columns) -> dict[str, dict[str, float]]:
     counts = {}
     for kind in EVENT_KINDS:
         own = events[events.kind == kind]
-        sure = own[own.confidence >= 0.5]
+        sure = own[own.confidence >= DOUBTFUL_BELOW]
         longest, doubtful = sure if len(sure) else own, len(own) - len(sure)
         longest_s = round(float((longest.end_s - longest.start_s).max(initial=0)), 6)
         counts[kind] = {"count": len(own), "doubtful": doubtful, "longest_s": longest_s}

@@ -16,9 +16,19 @@ from subnyq.pipeline.measurements import MISSING
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import Controller, Outputs
 from subnyq.pipeline.stages.beats import QUARTERS
-from subnyq.pipeline.tables import FLAG_PROBABILITY, REASON, REASONS, Events, Labelled
+from subnyq.pipeline.tables import (
+    FLAG_PROBABILITY,
+    LEAD_OFF,
+    LINK,
+    NOISE,
+    REASON,
+    REASONS,
+    Events,
+    Labelled,
+)
 
 _REASONS = np.array(["", *REASONS], object)
+_NONE, _LINK, _LEAD_OFF, _NOISE = map(_REASONS.tolist().index, ("", LINK, LEAD_OFF, NOISE))
 
 
 class Labelling:
@@ -36,7 +46,7 @@ class Labelling:
         self.margin = int(self._rule[MARGIN])
         self._beat_delay = model.classifier.beat_delay or 0
         finds_beats = model.classifier.beat_delay is not None
-        self.watching = Watching(model, state, store) if finds_beats else None
+        self.watching = Watching(model, state, store, self.margin) if finds_beats else None
 
     @property
     def first_undecided(self) -> int:
@@ -67,11 +77,11 @@ class Labelling:
         skipped, labelled = state.labelled - first, stop - self._future
         if skipped >= len(probabilities):  # before the recording, or within a long gap
             return
-        row, columns = store.rows(state.labelled, labelled + self.margin).start, store.columns
-        rows, scores = slice(row, row + labelled - state.labelled), columns["scores"]
+        start, columns = store.rows(state.labelled, labelled + self.margin).start, store.columns
+        rows, scores = slice(start, labelled - store.base), columns["scores"]
         called = columns["live"], columns["labels"], columns["confidence"], scores
-        episode_rule.call(probabilities, skipped, row, self._flagged, *called)
-        episodes = columns["called"], columns["flagged"], columns["wanted"], state.labelled - row
+        episode_rule.call(probabilities, skipped, start, self._flagged, *called)
+        episodes = columns["called"], columns["flagged"], columns["wanted"], store.base
         episode_rule.follow(scores, *episodes, labelled, self._rule, state.episodes)
         if codes is not None:
             columns["codes"][rows] = codes[skipped:]
@@ -108,11 +118,11 @@ class Labelling:
 
     def describe(self, first: int, stop: int, *, is_final: bool = True) -> dict[str, np.ndarray]:
         rows, columns = self._store.rows(first, stop), self._store.columns
-        window, scores = self._signal.window, columns["scores"][rows]
+        window, scores, count = self._signal.window, columns["scores"][rows], stop - first
         edges_s = np.arange(first * window, stop * window + 1, window) / self._signal.rate_hz
         flagged = columns["flagged" if is_final else "called"][rows]
-        labels, reasons = np.empty((2, stop - first), np.int32)
-        confidence, shares = np.empty((2, stop - first), np.float32)
+        labels, reasons = np.empty(count, np.int32), np.empty(count, np.int32)
+        confidence, shares = np.empty(count, np.float32), np.empty(count, np.float32)
         both = columns["labels"][rows], columns["confidence"][rows]
         signal = columns["states"][rows], columns["quiet"][rows]
         _choose(flagged, scores, *both, *signal, labels, confidence, reasons, shares)
@@ -195,7 +205,8 @@ def _choose(
         labels[row], confidence[row] = both_labels[row, side], both_confidences[row, side]
         shares[row] = scores[row] / CERTAIN if is_readable else np.nan
         is_off = states[row] != SOUND or quiet[row] == QUARTERS
-        reasons[row] = 0 if is_readable else 1 if states[row] == LOST else 2 if is_off else 3
+        reason = _LINK if states[row] == LOST else _LEAD_OFF if is_off else _NOISE
+        reasons[row] = _NONE if is_readable else reason
 
 
 @borrowing
