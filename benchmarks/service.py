@@ -147,10 +147,8 @@ def load(model, options):
         crowd.play(100, lambda: len(crowd.answers) > count)
         first = crowd.now - killed
         crowd.play(100 - first, lambda: max(wait for _, wait in crowd.answers[-3000:]) < 1)
-        print(f"\nAfter a kill: first answer in {first:.1f} s; none over 1 s from", end=" ")
-        print(
-            f"{max(sent + wait for sent, wait in crowd.answers[count:] if wait >= 1) - killed:.1f} s"
-        )
+        slow = max(sent + wait for sent, wait in crowd.answers[count:] if wait >= 1) - killed
+        print(f"\nAfter a kill: first answer in {first:.1f} s; none over 1 s from {slow:.1f} s")
         began = time.monotonic()
         assert service.stop() == 0, service.said
         print(f"\nA clean stop took {time.monotonic() - began:.0f} s")

@@ -72,9 +72,9 @@ class Bench:
         while self.ward.is_busy:
             self.ward.work(1)
         self.ward.database.commit()
-        rows = self.ward.alerts.unposted(10_000)
+        rows = self.ward.alerts.outbox.unposted(10_000)
         self.alerts += [json.loads(row["message"]) for row in rows]
-        self.ward.alerts.delivered([row["number"] for row in rows])
+        self.ward.alerts.outbox.delivered([row["number"] for row in rows])
         self.ward.database.commit()
 
     def write_up(self, *, everything=True):

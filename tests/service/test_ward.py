@@ -147,6 +147,17 @@ def test_silence_is_told_once_even_over_a_restart_and_so_is_the_return(bench):
     assert links() == [("silent", "raised"), ("silent", "ended"), ("back", "ended")]
 
 
+def test_the_latest_alerts_are_repeated_to_a_broker_that_may_have_lost_them(bench):
+    bench.play("a", eventful()[0][: 60 * 256])
+    bench.deliver("a", bench.nodes["a"].finish())
+    raised, ended = bench.alerts
+    for seconds in (300, 20):
+        bench.restart()
+        bench.ward.alerts.outbox.joined(0)
+        bench.wait(seconds)
+    assert bench.alerts == [raised, ended, ended]
+
+
 def test_a_node_without_a_clock_gets_the_services(bench, ecg_af):
     bench.nodes["b"], before = ecg_af.node(), time.time()
     bench.play("b", eventful()[0][: 48 * 256])

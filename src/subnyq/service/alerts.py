@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from subnyq.service.database import service_id
 from subnyq.service.findings import LINK, SILENT, Finding
+from subnyq.service.outbox import Outbox
 
 RAISED, ENDED, WITHDRAWN = "raised", "ended", "withdrawn"
 
@@ -26,7 +27,7 @@ class Subject(NamedTuple):
 class Alerts:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._service = database, service_id(database)
-        self._posted = 0
+        self.outbox = Outbox(database)
 
     def note(self, subject: Subject, found: Finding) -> None:
         """Take what a live gateway says, which it may repeat after a restart."""
@@ -78,18 +79,6 @@ class Alerts:
         )
         return list(map(_finding, rows))
 
-    def unposted(self, most: int) -> list[sqlite3.Row]:
-        """Return messages that are to be published. Commit first, or an id might be used again."""
-        rows = self._database.execute(
-            "SELECT * FROM outbox WHERE number > ? LIMIT ?", (self._posted, most)
-        ).fetchall()
-        self._posted = rows[-1]["number"] if rows else self._posted
-        return rows
-
-    def delivered(self, numbers: Sequence[int]) -> None:
-        if numbers:
-            self._database.executemany("DELETE FROM outbox WHERE number = ?", zip(numbers))
-
     def _write(
         self, subject: Subject, found: Finding, row: sqlite3.Row | None = None, status: str = ""
     ) -> None:
@@ -114,10 +103,7 @@ class Alerts:
             (row and row["number"], subject.study, *facts.values()),
         ).lastrowid
         message = {"id": f"{self._service}-{number}", "node": subject.node, "study": subject.study}
-        self._database.execute(
-            "INSERT INTO outbox (node, message) VALUES (?, ?)",
-            (subject.node, json.dumps(message | facts)),
-        )
+        self.outbox.add(number or 0, subject.node, json.dumps(message | facts))
 
 
 def _finding(row: sqlite3.Row) -> Finding:

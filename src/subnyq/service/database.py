@@ -37,7 +37,10 @@ CREATE TABLE alerts (
     rate_bpm REAL
 );
 CREATE INDEX alerts_by_time ON alerts (study, start_s);
-CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, node TEXT, message TEXT);
+CREATE TABLE outbox (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, alert INTEGER, node TEXT, message TEXT,
+    is_delivered INTEGER NOT NULL DEFAULT 0
+);
 CREATE TABLE journal (
     number INTEGER PRIMARY KEY AUTOINCREMENT, study INTEGER, offset INTEGER, frames BLOB
 );

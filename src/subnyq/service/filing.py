@@ -144,8 +144,8 @@ class Filing:
         if study.folder.exists():
             study.folder = study.folder.rename(study.archive)
         self._ward.update(study, is_filed=True)
-        self._ward.database.commit()
         self._ward.forget(study)
+        self._ward.database.commit()
         self._hurried.pop(study, None)
 
 

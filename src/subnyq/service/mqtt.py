@@ -96,7 +96,7 @@ class Client:
     def __init__(self, broker: Broker, topics: Sequence[str], session: str | None = None) -> None:
         self.broker, self.is_ready, self.problem = broker, False, "not joined yet"
         self.delivered: list[int] = []
-        """The messages published for sure that the broker has taken."""
+        """The tags of the messages published for sure that the broker has taken."""
         self.on_join: Callable[[], object] = lambda: None
         self._topics, self._session = topics, None if broker.is_embedded else session
         self._inbox: list[paho.MQTTMessage] = []
@@ -119,7 +119,12 @@ class Client:
         client.on_connect, client.on_subscribe = self._connected, self._subscribed
         client.on_message = lambda _, __, message: self._inbox.append(message)
         client.on_publish = lambda _, __, number, reason, ___: self._published(number, reason)
-        self._sure: set[int] = set()
+        self._sure: dict[int, tuple[str, bytes, int]] = {}
+        self._denied: list[tuple[str, bytes, int]] = []
+
+    @property
+    def unconfirmed(self) -> int:
+        return len(self._sure) + len(self._denied)
 
     def join(self, patience_s: float) -> None:
         """Wait for the first connection, and say why if there is none."""
@@ -145,10 +150,8 @@ class Client:
     def publish(self, topic: str, message: bytes) -> None:
         self._paho.publish(topic, message)
 
-    def publish_for_sure(self, topic: str, message: bytes) -> int:
-        """Return its number, which will come in `delivered`."""
-        self._sure.add(number := self._paho.publish(topic, message, qos=1).mid)
-        return number
+    def publish_for_sure(self, topic: str, message: bytes, tag: int = 0) -> None:
+        self._sure[self._paho.publish(topic, message, qos=1).mid] = topic, message, tag
 
     def listen(self, topics: Sequence[str], in_place_of: Sequence[str] = ()) -> None:
         for start in range(0, len(topics), 100):
@@ -165,6 +168,10 @@ class Client:
         client = self._paho
         if client.socket() is None:
             self._connect()
+        elif self._denied and time.monotonic() - self._tried_at > KEEPALIVE_S:
+            denied, self._denied, self._tried_at = self._denied, [], time.monotonic()
+            for sent in denied:
+                self.publish_for_sure(*sent)
         link: Any = client.socket()
         is_buffered = isinstance(link, ssl.SSLSocket) and link.pending()
         timeout_s = 0 if is_buffered else min(timeout_s, 0.01) if client.want_write() else timeout_s
@@ -216,9 +223,11 @@ class Client:
             self.problem = f"won't let us read {self._topics[0]}; check its access list"
 
     def _published(self, number: int, reason: Any) -> None:
-        if number in self._sure:
-            self._sure.remove(number)
-            if reason.is_failure:
-                self.problem = f"refused a message ({reason}); check its access list"
-            else:
-                self.delivered.append(number)
+        if not (sent := self._sure.pop(number, None)):
+            return
+        if reason.is_failure:
+            self._denied.append(sent)
+            self.problem = f"won't let us write {sent[0]}; check its access list"
+        else:
+            self.delivered.append(sent[2])
+            self.problem = self.problem if self._denied or not self.is_ready else ""

@@ -119,15 +119,15 @@ class _Shift:
     def __init__(
         self, ward: Ward, client: Client, scribe: Scribe, topics: names.Topics, metrics: Metrics
     ) -> None:
-        self.ward, self.client, client.on_join = ward, client, self._hear_everyone
+        self.ward, self.client, client.on_join = ward, client, self._joined
         self._scribe, self._topics, self._metrics = scribe, topics, metrics
-        self._filing, self._posted = Filing(ward), dict[int, int]()
+        self._filing = Filing(ward)
         self._stepped_at, self._shunned_at, self._shunned = time.monotonic(), 0.0, set[str]()
         metrics.folder_age_s.set_function(self._filing.oldest_s)
 
     def step(self, asked: SimpleQueue[tuple[str, str, Future[Path]]]) -> None:
         ward, client = self.ward, self.client
-        if not ward.is_busy:
+        if not ward.is_busy and client.unconfirmed < MOST_POSTED:
             gather_s = min(IDLE_S, GATHER_S_A_NODE * len(ward.studies))
             time.sleep(max(0, self._stepped_at + gather_s - time.monotonic()))
         messages = client.poll(0 if ward.is_busy else IDLE_S, self._scribe.pipes)
@@ -156,7 +156,7 @@ class _Shift:
             self.client.poll(IDLE_S * bool(self._scribe.jobs), self._scribe.pipes)
             if time.monotonic() - noted_at > 10:
                 noted_at = time.monotonic()
-                note(f"{self._filing.hurried:,} folders are left to complete")
+                note(f"folders left to complete: {self._filing.hurried + len(self._scribe.jobs):,}")
         until = time.monotonic() + RETRY_S
         while self._post() and self.client.is_ready and time.monotonic() < until:
             self.client.poll(IDLE_S)
@@ -171,15 +171,18 @@ class _Shift:
 
     def _post(self) -> bool:
         """Publish alerts once they are safe in the index. Say whether any is still on its way."""
-        alerts, client = self.ward.alerts, self.client
+        outbox, client = self.ward.alerts.outbox, self.client
         delivered, client.delivered = client.delivered, []
-        alerts.delivered([self._posted.pop(number) for number in delivered])
+        outbox.delivered(delivered)
         self._metrics.alerts.inc(len(delivered))
         self.ward.database.commit()
-        for number, node, message in alerts.unposted(MOST_POSTED - len(self._posted)):
-            topic = self._topics.of(node, names.EVENTS)
-            self._posted[client.publish_for_sure(topic, message.encode())] = number
-        return bool(self._posted)
+        for number, node, message in outbox.unposted(MOST_POSTED - client.unconfirmed):
+            client.publish_for_sure(self._topics.of(node, names.EVENTS), message.encode(), number)
+        return bool(client.unconfirmed)
+
+    def _joined(self) -> None:
+        self.ward.alerts.outbox.joined(self.ward.now)
+        self._hear_everyone()
 
     def _shun_floods(self) -> None:
         """A flood would fill the one connection. No filter leaves a topic out, so name the rest."""

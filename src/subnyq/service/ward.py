@@ -99,6 +99,7 @@ class Ward:
         """Let time pass, and look for the nodes that have gone quiet."""
         self.now += seconds
         self._streams.tick(self.now)
+        self.alerts.outbox.tick(self.now)
         if self.now - self._swept_at >= 1:
             self._swept_at = self.now
             for study in self.studies.values():
@@ -125,6 +126,8 @@ class Ward:
         study.live, self._turns[study] = None, None
 
     def forget(self, study: Study) -> None:
+        if study.silence:
+            self._note_link(study, study.silence._replace(end_s=study.silence.start_s))
         del (
             self.studies[study.node],
             self._gates[study.node],
