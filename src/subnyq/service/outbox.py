@@ -24,7 +24,8 @@ class Outbox:
     def unposted(self, most: int) -> list[sqlite3.Row]:
         """Return what is to be published. Commit first, or an id might be used again."""
         rows = self._database.execute(
-            "SELECT number, node, message FROM outbox WHERE number > ? AND NOT is_delivered LIMIT ?",
+            "SELECT number, node, message FROM outbox "
+            "WHERE number > ? AND NOT is_delivered LIMIT ?",
             (self._posted, most),
         ).fetchall()
         self._posted = rows[-1]["number"] if rows else self._posted
