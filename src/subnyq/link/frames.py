@@ -158,6 +158,10 @@ def write_frame(frame: Frame, key: int) -> bytes:
     return _sealed(_write_number(len(body) + CHECKSUM.size) + body, key)
 
 
+def write_item(item: Header | Frame, key: int) -> bytes:
+    return item.pack() if isinstance(item, Header) else write_frame(item, key)
+
+
 def write_numbers(*numbers: int) -> bytes:
     """Write each as LEB128: seven bits a byte, from the lowest."""
     return b"".join(map(_write_number, numbers))

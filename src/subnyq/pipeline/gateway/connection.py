@@ -34,14 +34,26 @@ def largest_frame(model: Pipeline) -> int:
     return LARGEST_FRAME + model.sensor.coder.longest
 
 
+def timing_of(model: Pipeline) -> Timing:
+    link = model.recipe.link
+    return Timing(link.report_every, link.keep, model.recipe.signal.window_s)
+
+
+def other_sensing(header: Header, model: Pipeline) -> str:
+    return (
+        f"the stream was made for the sensing of {header.model} ({header.key:08x}), and "
+        f"{model.recipe.name} has another ({model.sensing_key:08x}); "
+        "run it with a model of the same sensor and signal"
+    )
+
+
 class Connection:
     def __init__(self, model: Pipeline, state: LinkState) -> None:
         self.troubles: list[Trouble] = []
         self._model, self._state, self._key = model, state, model.sensing_key
         self._link, self._window_s = model.recipe.link, model.recipe.signal.window_s
         self._reader = FrameReader(self._key, largest_frame(model), state.reader)
-        timing = Timing(self._link.report_every, self._link.keep, self._window_s)
-        self._sessions = Sessions(state.sessions, state.reader.faults, timing)
+        self._sessions = Sessions(state.sessions, state.reader.faults, timing_of(model))
         self._asked_for_header: dict[int, None] = {}  # sessions, in the next reply
 
     def read(self, data: bytes, *, last: bool = False) -> list[Item]:
@@ -192,12 +204,7 @@ class Connection:
 
     def _check_sensing(self, header: Header) -> None:
         if header.key != self._key:
-            self.refuse(
-                "header",
-                f"the stream was made for the sensing of {header.model} ({header.key:08x}), and "
-                f"{self._model.recipe.name} has another ({self._key:08x}); "
-                "run it with a model of the same sensor and signal",
-            )
+            self.refuse("header", other_sensing(header, self._model))
 
     def _first_window_at(self, start: datetime | None) -> int | None:
         """Place a time by the earliest segment on the same clock, so that no error adds up."""
