@@ -68,7 +68,7 @@ def shuffled(case, random):
     order = [case.spans[index] for index in random.permutation(len(case.spans))]
     parts = [samples[round(span.start_s * 50) : round(span.end_s * 50)] for span in order]
     edges = np.cumsum([0, *map(len, parts)]) / 50
-    spans = tuple(map(Span, edges[:-1], edges[1:], [span.label for span in order]))
+    spans = tuple(map(Span, edges[:-1], edges[1:], [span.label for span in order], strict=True))
     return replace(case, source=like(case.open(), np.concatenate(parts)), spans=spans)
 
 

@@ -58,7 +58,7 @@ def round_trip(codec, signals, steps):
     """Return the bytes sent, and the signals decoded from them."""
     pairs = zip(signals, steps, strict=True)
     packed = [codec.pack(codec.quantise(signal, step)) for signal, step in pairs]
-    restored = list(map(codec.restore, map(codec.unpack, packed), steps))
+    restored = list(map(codec.restore, map(codec.unpack, packed), steps, strict=True))
     return sum(framed(len(each)) for each in packed), restored
 
 

@@ -147,7 +147,7 @@ MOTION_UNITS = {"g": 1, "m/s2": 9.80665, "mg": 1000, "rad/s": 1, "deg/s": 57.295
     ],
 )
 def test_the_unit_that_an_error_names_puts_motion_right(imu_activity, tmp_path, said, true):
-    header = ",".join(map("{} ({})".format, MOTION, np.repeat(said.split(), 3)))
+    header = ",".join(map("{} ({})".format, MOTION, np.repeat(said.split(), 3), strict=True))
     factors = np.repeat([MOTION_UNITS[unit] for unit in true.split()], 3)
     path = table(tmp_path / "a.csv", header, motion("sprint") * factors, 50)
     expected = imu_activity.run(subnyq.read(path, unit=true.split()))

@@ -51,7 +51,9 @@ def write_study(folder, high="(AFIB"):
         signal = recording(samples(number), RATE_HZ)
         edges_s = np.array([0, HIGH.start, HIGH.stop, WINDOWS]) * WINDOW_S
         labels = ["non-AF", "AF" if high == "(AFIB" else "non-AF", "non-AF"]
-        spans = list(map(Span, edges_s[:-1], edges_s[1:], labels, ["(N", high, "(SBR"]))
+        spans = list(
+            map(Span, edges_s[:-1], edges_s[1:], labels, ["(N", high, "(SBR"], strict=True)
+        )
         writer = WaveformWriter(folder, f"p{number}", signal.channels, None)
         writer.write(0, samples(number))
         writer.close(WINDOWS * WINDOW, spans, beats=(BEATS / RATE_HZ).tolist())

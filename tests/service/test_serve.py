@@ -200,6 +200,10 @@ def test_through_mosquitto_nothing_is_lost_to_kills_a_full_disk_or_a_flood(
     assert set(of_c.windows.level[of_c.windows.label == "AF"]) == {"96"}
 
 
+# paho leaves the socket of a failed handshake to the garbage collector.
+@pytest.mark.filterwarnings(
+    "ignore:.*SSLSocket:pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning"
+)
 def test_tls_is_verified(tmp_path, monkeypatch):
     if not (MOSQUITTO and shutil.which("openssl")):
         pytest.skip("install mosquitto and openssl")

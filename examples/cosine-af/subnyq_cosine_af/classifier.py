@@ -40,7 +40,7 @@ class IntervalsSettings(ClassifierSettings):
         estimator.fit(rows, labels)
         return {"classifier": {name: getattr(estimator, name) for name in FITTED}}
 
-    def build(self, sensor: LinearSensor, weights: Weights) -> "IntervalsClassifier":
+    def build(self, sensor: LinearSensor, weights: Weights) -> IntervalsClassifier:
         return IntervalsClassifier(sensor, self.context, weights)
 
 

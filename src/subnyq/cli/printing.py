@@ -109,7 +109,7 @@ def _heart_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         yield f"  events: {', '.join(counts)}"
 
 
-def show_item(item: "Item") -> None:
+def show_item(item: Item) -> None:
     if item.summary:
         name = (
             f"{item.path} (its files are one recording)" if item.path.is_dir() else str(item.path)
@@ -119,7 +119,7 @@ def show_item(item: "Item") -> None:
         complain(str(item.error))
 
 
-def show_skipped(skipped: Sequence["Skipped"], index: Path | None) -> None:
+def show_skipped(skipped: Sequence[Skipped], index: Path | None) -> None:
     """Give a line to each file. If they are many and an index has them all, to each reason."""
     if len(skipped) <= MOST_SKIP_LINES or index is None:
         for path, reason in skipped:
@@ -135,7 +135,7 @@ def show_skipped(skipped: Sequence["Skipped"], index: Path | None) -> None:
     say(f"All {len(skipped):,} that were skipped are listed in {index}")
 
 
-def show_episodes(episodes: "Episodes") -> None:
+def show_episodes(episodes: Episodes) -> None:
     starts, ends = map(clock, episodes.start_s), map(clock, episodes.end_s)
     rows = zip(episodes.label, starts, ends, map(percent, episodes.confidence), strict=True)
     show_table(["Episode", "From", "To", "Confidence"], rows)

@@ -44,7 +44,7 @@ def serve(
             signal.signal(number, signal.SIG_DFL)
         stop.set()
 
-    def announce(addresses: "Addresses") -> None:
+    def announce(addresses: Addresses) -> None:
         for number in numbers:
             signal.signal(number, ask_to_stop)
         printing.say(

@@ -28,7 +28,7 @@ class Buffer:
         """Leave room for a last tile that sticks out, and keep the next buffer aligned."""
         return _whole_tiles((self.depth - 1) * self.channels + _whole_tiles(self.channels + 3))
 
-    def read(self, taps: int = 1, lag: int = 0) -> "Read":
+    def read(self, taps: int = 1, lag: int = 0) -> Read:
         self.depth = max(self.depth, taps + lag)
         return Read(self, taps, lag)
 

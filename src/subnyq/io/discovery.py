@@ -134,7 +134,7 @@ def _parts(header: Path) -> list[str]:
     """The names of a WFDB record's other files: annotations, and signals or segments."""
     try:
         lines = os.fsdecode(header.read_bytes()).splitlines()
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         lines = []
     record, *names = [words[0] for line in lines if (words := line.partition("#")[0].split())] or [
         ""

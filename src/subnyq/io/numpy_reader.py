@@ -37,7 +37,7 @@ class NumpySource(Unlabelled):
             array = open_memmap(self._file, "r")
         except SubnyqError:
             raise
-        except (OSError, ValueError, TokenError, zipfile.BadZipFile, zlib.error):
+        except OSError, ValueError, TokenError, zipfile.BadZipFile, zlib.error:
             raise SubnyqError(
                 f"{path}: is not a whole array of numbers. Save it again with numpy.save."
             ) from None

@@ -37,7 +37,7 @@ class _Heart:
     t: float
 
     @classmethod
-    def draw(cls, random: Generator) -> "_Heart":
+    def draw(cls, random: Generator) -> _Heart:
         between = random.uniform
         r = between(0.8, 1.5)
         return cls(

@@ -65,7 +65,7 @@ def result_files(folder: Path, files: Sequence[Path]) -> set[Path]:
     """Those of a result folder's files that are no inputs. Without a sound stamp, all of them."""
     try:
         written = set(json.loads((folder / STAMP).read_bytes())["files"])
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return set(files)
     return {
         path

@@ -31,7 +31,7 @@ class Stack(NamedTuple):
     kernels: Floats  # for each layer and vector of outputs: the biases, then the weights
 
     @classmethod
-    def of(cls, layers: Sequence[Convolution], inputs: int) -> "Stack":
+    def of(cls, layers: Sequence[Convolution], inputs: int) -> Stack:
         """`inputs` may exceed the first layer's, whose weights are then zero for the rest."""
         shapes, kernels = [], []
         for weights, biases, stride, relu in layers:

@@ -120,7 +120,7 @@ class Header:
         return _sealed(OPENING.pack(MAGIC, VERSION, size, self.key) + rest, 0)
 
     @classmethod
-    def unpack(cls, data: bytes) -> "Header":
+    def unpack(cls, data: bytes) -> Header:
         """Read a header whose checksum is sound."""
         _, version, _, key = OPENING.unpack_from(data)
         check_version(version)

@@ -81,12 +81,12 @@ class Session:
         """Say whether a later session has drawn this one's number by chance."""
         return self.is_overtaken and isinstance(item, Header) and self.header not in (None, item)
 
-    def ends_before(self, other: "Session", timing: Timing) -> bool:
+    def ends_before(self, other: Session, timing: Timing) -> bool:
         """Say whether the start times show that."""
         apart_s = seconds_between(self.start, other.start)
         return apart_s is not None and (self.clock - 1) * timing.window_s <= apart_s
 
-    def shares_a_node_with(self, other: "Session") -> bool:
+    def shares_a_node_with(self, other: Session) -> bool:
         return self.serial == other.serial != 0
 
 

@@ -23,7 +23,7 @@ class Costs:
         self.sensor_uw = np.array(
             [device.sensor_microwatts(each, signal.window_s) for each in duties]
         )
-        microjoules = map(device.cpu_microjoules, self.reads, self.multiply_adds)
+        microjoules = map(device.cpu_microjoules, self.reads, self.multiply_adds, strict=True)
         self.cpu_uw = np.array(list(microjoules)) / signal.window_s
 
     def totals(self, windows: Indices, link_bytes: int) -> dict[str, float]:

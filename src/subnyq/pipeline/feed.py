@@ -29,7 +29,7 @@ class Feed:
     @classmethod
     def live(
         cls, signal: Signal, rate_hz: float | None = None, channels: Sequence[str] | None = None
-    ) -> "Feed":
+    ) -> Feed:
         names = list(signal.channels)
         given = list(channels or names)
         required = [name for name in names if name not in signal.optional]

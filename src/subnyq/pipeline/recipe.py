@@ -94,7 +94,7 @@ class Recipe(Settings):
         if names is not None and str(level) not in names:
             raise ValueError(f"{key} = {level} is not one of the levels {', '.join(names)}")
 
-    def changed(self, settings: Mapping[str, object]) -> "Recipe":
+    def changed(self, settings: Mapping[str, object]) -> Recipe:
         """Return a copy with dotted keys set, such as `{"decoder.steps": 40}`."""
         table = self.model_dump(mode="json", exclude_none=True)
         own = {key.removeprefix("controller.") for key in settings if key.startswith("controller.")}
@@ -114,7 +114,7 @@ class Recipe(Settings):
             target[last] = settings[key]
         return parse_recipe(table, "--set")
 
-    def on_device(self, profile: str | Path | None) -> "Recipe":
+    def on_device(self, profile: str | Path | None) -> Recipe:
         """Return a copy with the device profile in this TOML file, if one is given."""
         if profile is None:
             return self

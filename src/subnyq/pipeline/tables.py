@@ -60,7 +60,7 @@ class Episodes(Labelled):
     unreadable_s: Doubles
 
     @classmethod
-    def of(cls, windows: Windows, flagged: Sequence[str] = ()) -> "Episodes":
+    def of(cls, windows: Windows, flagged: Sequence[str] = ()) -> Episodes:
         seconds, unreadable = windows.end_s - windows.start_s, windows.label == UNREADABLE
         starts, stops = runs(windows.label)
         labels, lengths = windows.label[starts], np.add.reduceat(seconds, starts)
@@ -157,7 +157,7 @@ class Update(NamedTuple):
                 raise SubnyqError(trouble.message)
 
     @classmethod
-    def join(cls, updates: "Sequence[Update]") -> "Update":
+    def join(cls, updates: Sequence[Update]) -> Update:
         if len(updates) < 2:
             return updates[0] if updates else NOTHING
         labels, windows, waveforms, replies, events, troubles = zip(*updates, strict=True)

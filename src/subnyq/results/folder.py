@@ -23,7 +23,7 @@ def read_stamp(folder: Path) -> tuple[Origin, dict[str, int]]:
         stamp = json.loads((folder / STAMP).read_text(encoding="utf-8"))
         sizes = {Path(name).name: int(size) for name, size in stamp["files"].items()}
         return Origin(str(stamp["source"]), str(stamp["state"])), sizes
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
         return Origin(), {}
 
 

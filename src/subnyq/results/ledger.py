@@ -123,7 +123,7 @@ class Ledger:
         new = sum_rates(beats[: _count(beats, until_s)], windows, episodes, _count(beats, since_s))
         return add_rates(self._state.rates, new)
 
-    def _annotate(self, result: Result, link: LinkState, since_s: float, ending: "Ledger") -> None:
+    def _annotate(self, result: Result, link: LinkState, since_s: float, ending: Ledger) -> None:
         rate_hz, name = result.channel.rate_hz, f"{WAVEFORM}.atr"
         times_s = since_s, self._state.final_s, result.summary["duration_s"]
         first, final, total = (round(time_s * rate_hz) for time_s in times_s)

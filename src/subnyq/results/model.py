@@ -144,7 +144,7 @@ class Model(Pipeline):
         """Return a gateway that goes on from where `gateway.save()` was called."""
         return Gateway.resume(self, state)
 
-    def _reader_of(self, stream: Path, notes: list[str]) -> "Model":
+    def _reader_of(self, stream: Path, notes: list[str]) -> Model:
         """A shipped model passes a format-1 stream to the release of itself that made it."""
         key, name = format_1_key(stream), self.recipe.name
         if key not in (None, self.key) and name in shipped(FORMER, ".model"):

@@ -8,11 +8,9 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future,
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from subnyq.errors import SubnyqError
-
-Thing = TypeVar("Thing")
 
 THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
 CONNECT_S = 10
@@ -31,7 +29,7 @@ class Pool(NamedTuple):
     check: Callable[[], None] = lambda: None  # raises if no result can come any more
 
 
-def share_out(
+def share_out[Thing](
     work: Callable[[Sequence[Thing]], list[Thing]],
     things: Sequence[Thing],
     size: int,
@@ -66,7 +64,7 @@ def share_out(
             groups += filter(None, (lost[len(lost) // 2 :], lost[: len(lost) // 2]))
 
 
-def _as_completed(
+def _as_completed[Thing](
     futures: Collection[Future[Thing]], check: Callable[[], None]
 ) -> Iterator[Future[Thing]]:
     """Yield futures as they end, and call `check` whenever none has for a while."""

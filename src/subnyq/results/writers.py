@@ -39,7 +39,7 @@ def annotations_of(result: Result) -> dict[str, Any]:
     """The episodes are rhythm notes, and any table named `beats` gives beat annotations."""
     episodes, beats = result.episodes, result.beats_s
     return {
-        "episodes": list(map(Span, episodes.start_s, episodes.end_s, episodes.label)),
+        "episodes": list(map(Span, episodes.start_s, episodes.end_s, episodes.label, strict=True)),
         "notes": [*_coarse_notes(result.windows), *_event_notes(result)],
         "beats": beats.tolist(),
         "beat_types": vars(result.events["beats"]).get("type", ()) if len(beats) else (),
@@ -77,7 +77,7 @@ def write_rows(file: TextIO, table: Columns, *, with_heading: bool) -> None:
         writer.writerow(map(as_text, vars(table)))
     for start in range(0, len(table), 50_000):
         columns = vars(table[start : start + 50_000])
-        writer.writerows(zip(*map(_cells, columns, columns.values()), strict=True))
+        writer.writerows(zip(*map(_cells, columns, columns.values(), strict=True), strict=True))
 
 
 class LineFeeds(NamedTuple):

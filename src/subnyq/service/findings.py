@@ -23,7 +23,7 @@ class Finding(NamedTuple):
     confidence: float | None = None
     rate_bpm: float | None = None
 
-    def overlaps(self, other: "Finding") -> bool:
+    def overlaps(self, other: Finding) -> bool:
         ends_s = (math.inf if each.end_s is None else each.end_s for each in (self, other))
         return self[:2] == other[:2] and max(self.start_s, other.start_s) <= min(ends_s)
 

@@ -45,7 +45,7 @@ class Broker:
     is_embedded: bool = False  # it speaks only MQTT 3.1.1, and remembers nothing
 
     @classmethod
-    def at(cls, url: str, *, insecure: bool = False) -> "Broker":
+    def at(cls, url: str, *, insecure: bool = False) -> Broker:
         if "@" in url:
             raise SubnyqError(
                 "--broker: other users can read a command; "

@@ -18,7 +18,7 @@ class Topics(NamedTuple):
     prefix: str
 
     @classmethod
-    def under(cls, prefix: str) -> "Topics":
+    def under(cls, prefix: str) -> Topics:
         if not all(prefix.split("/")) or {*"+#"} & {*prefix} or not prefix.isprintable():
             raise SubnyqError(f"--prefix {prefix}: give a topic without wildcards, such as ward/3")
         return cls(prefix)

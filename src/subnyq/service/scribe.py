@@ -110,7 +110,7 @@ class Scribe:
         jobs, self.jobs = self.jobs, ()
         try:
             return list(self._pipe.recv())
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.close()
             self._start()
             return [

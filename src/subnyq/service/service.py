@@ -96,7 +96,7 @@ class Service:
                     self._note(told := self._trouble)
                 stop.wait(RETRY_S)
 
-    def _begin(self, stack: ExitStack) -> "_Shift":
+    def _begin(self, stack: ExitStack) -> _Shift:
         def publish(node: str, leaf: str, message: bytes) -> None:
             with suppress(ValueError):  # an id so long that this topic would be too long
                 client.publish(self._topics.of(node, leaf), message)

@@ -53,7 +53,7 @@ def read_header(path: Path) -> Header:
         raise
     except OSError as error:
         raise SubnyqError(f"{path}: {error.strerror}. Check the path.") from error
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         # Python's own message would quote the header, which names the patient.
         raise SubnyqError(f"{path}: has no valid EDF or BDF header. Export it again.") from None
     if header.record_bytes > LARGEST_RECORD_BYTES:

@@ -62,7 +62,7 @@ class Modality:
         return live
 
     def check_unit(
-        self, signals: Mapping["Modality", Floats], rate_hz: float, unit: str, expected: Expected
+        self, signals: Mapping[Modality, Floats], rate_hz: float, unit: str, expected: Expected
     ) -> UnitFault | None:
         """Judge this modality's live segments. The others' cover the same times."""
         sizes = swings(signals[self])

@@ -46,7 +46,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise SubnyqError(
             f"{path}: is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'."
         ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except EOFError, zlib.error, gzip.BadGzipFile:
         raise SubnyqError(f"{path}: is not a whole gzip file. Copy or export it again.") from None
     except csv.Error as error:
         raise SubnyqError(f"{path}: is not a table ({error}). Check its quotes.") from error

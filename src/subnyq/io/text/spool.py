@@ -3,20 +3,17 @@
 import weakref
 from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from subnyq.errors import SubnyqError
 
-Number = TypeVar("Number", np.float32, np.float64)
-
 _IN_MEMORY_BYTES = 1 << 22
 _BLOCK_ROWS = 1 << 16
 
 
-class Spool(Generic[Number]):
+class Spool[Number: (np.float32, np.float64)]:
     """A growing array of rows of `shape`. Its file goes with the last reference to it."""
 
     def __init__(self, dtype: type[Number], *shape: int) -> None:
@@ -54,7 +51,7 @@ class Spool(Generic[Number]):
         data = self._file.read(max(0, min(stop, self._length) - first) * self._row_bytes)
         return np.frombuffer(data, self._dtype).reshape(-1, *self._shape)
 
-    def copy(self) -> "Spool[Number]":
+    def copy(self) -> Spool[Number]:
         other = Spool(self._dtype, *self._shape)
         for block in self.blocks():
             other.append(block)

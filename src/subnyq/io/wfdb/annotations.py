@@ -35,7 +35,9 @@ def read_annotations(path: Path, frame_hz: float) -> tuple[list[Annotation], flo
         found = wfdb.read_annotations(path.absolute())
     # wfdb gives a note's bytes as Latin-1, with the NUL that ends a string in C.
     notes = [note and decode(note.encode("latin-1").split(b"\0")[0]) for note in found.aux_note]
-    return list(map(Annotation, found.sample.tolist(), found.symbol, notes)), found.fs or frame_hz
+    return list(
+        map(Annotation, found.sample.tolist(), found.symbol, notes, strict=True)
+    ), found.fs or frame_hz
 
 
 def write_annotations(path: Path, annotations: Iterable[Annotation], rate_hz: float) -> None:

@@ -246,7 +246,7 @@ def annotate(
     return chain(
         span_annotations(episodes, rate_hz, total_samples),
         (Annotation(sample(time_s), COMMENT, text) for time_s, text in notes),
-        map(Annotation, map(sample, beats), chain(beat_types, repeat("N"))),
+        map(Annotation, map(sample, beats), chain(beat_types, repeat("N")), strict=False),
     )
 
 

@@ -34,7 +34,7 @@ class CnnSettings(ClassifierSettings):
     learning_rate: float = Field(default=0.001, gt=0)
     momentum: Share = 0.7
 
-    def build(self, sensor: MaskSensor, weights: Weights) -> "CnnClassifier":
+    def build(self, sensor: MaskSensor, weights: Weights) -> CnnClassifier:
         return CnnClassifier(sensor, weights)
 
     def fit(self, job: Job) -> dict[str, Weights]:

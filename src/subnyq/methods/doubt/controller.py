@@ -38,7 +38,7 @@ class DoubtSettings(ControllerSettings):
         if recipe.link.keep < (needed := recipe.classifier.delay + recipe.link.report_every):
             raise ValueError(f"link.keep must be {needed} or more, to outlast a label's delay")
 
-    def build(self, choices: Choices, weights: Weights) -> "DoubtController":
+    def build(self, choices: Choices, weights: Weights) -> DoubtController:
         return DoubtController(self, choices)
 
     def c_form(self, model: Pipeline) -> CForm:

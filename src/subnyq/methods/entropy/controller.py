@@ -31,7 +31,7 @@ class EntropySettings(ControllerSettings):
     def operating_points(self) -> dict[str, dict[str, object]]:
         return {point: {"point": point} for point in get_args(Point)}
 
-    def build(self, choices: Choices, weights: Weights) -> "EntropyController":
+    def build(self, choices: Choices, weights: Weights) -> EntropyController:
         if not choices.usable.all():
             raise SubnyqError("the entropy controller needs all the model's channels")
         return EntropyController(self.point, weights)

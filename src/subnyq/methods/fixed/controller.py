@@ -30,7 +30,7 @@ class FixedSettings(ControllerSettings):
     def c_form(self, model: Pipeline) -> CForm:
         return CForm(Path(__file__).with_name("templates"))
 
-    def build(self, choices: Choices, weights: Weights) -> "FixedController":
+    def build(self, choices: Choices, weights: Weights) -> FixedController:
         sensor = choices.sensor
         if self.level is None:
             return FixedController(int(np.flatnonzero(choices.usable)[-1]))

@@ -23,7 +23,7 @@ class LinearSettings(DecoderSettings):
     kind: Literal["linear"]
     windows: int = Field(default=20_000, ge=1)
 
-    def build(self, sensor: LinearSensor, weights: Weights) -> "LinearDecoder":
+    def build(self, sensor: LinearSensor, weights: Weights) -> LinearDecoder:
         return LinearDecoder(sensor, weights)
 
     def fit(self, job: Job) -> dict[str, Weights]:

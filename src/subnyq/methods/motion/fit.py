@@ -48,7 +48,9 @@ def fit_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
         used = random.choice(some, (RUNS, RUN_WINDOWS))
         used = np.where(random.random((RUNS, 1)) < STEADY_SHARE, used[:, :1], used)
         rows, kept, kinds = zip(*drawer.read(bouts, bursts, used.ravel()), strict=True)
-        logits = network.unroll(list(map(features, kept, kinds)), np.concatenate(rows), RUNS)
+        logits = network.unroll(
+            list(map(features, kept, kinds, strict=True)), np.concatenate(rows), RUNS
+        )
         losses = functional.cross_entropy(
             logits,
             tensor(bouts.labels),

@@ -62,7 +62,7 @@ class MotionNetwork(nn.Module):
 
         signals = [tensor(signal[:, :, None]) for signal, _ in groups]
         summaries = [tensor(summary[..., None, None]) for _, summary in groups]
-        pooled = in_runs(list(map(self._pool, signals, summaries)))
+        pooled = in_runs(list(map(self._pool, signals, summaries, strict=True)))
         memory = pooled.new_zeros(runs, self.gru_hidden.in_channels, 1, 1)
         logits, _ = self._decide(pooled, in_runs(summaries), memory)
         return logits.permute(0, 2, 3, 1).flatten(0, 2)

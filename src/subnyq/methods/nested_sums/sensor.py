@@ -43,7 +43,7 @@ class NestedSumsSettings(SensorSettings):
         if not 2 <= self.levels[0] <= 32 or signal.window % self.levels[-1]:
             raise ValueError("nested-sums levels start at 2 to 32, and must divide the window")
 
-    def build(self, signal: Signal, weights: Weights) -> "NestedSumsSensor":
+    def build(self, signal: Signal, weights: Weights) -> NestedSumsSensor:
         identity = np.eye(signal.window, dtype=np.int32)
         matrix = _haar(identity, self.levels[0], self.levels[-1]).T.astype(np.float32)
         return NestedSumsSensor(signal, self.levels, matrix, self.fineness)

@@ -79,7 +79,7 @@ class PredictedSumsSettings(SensorSettings):
         steps = self.steps or [step for _, _, step in usual]
         return list(rows), [step // steps[-1] for step in steps], self.fineness / steps[-1]
 
-    def build(self, signal: Signal, weights: Weights) -> "PredictedSumsSensor":
+    def build(self, signal: Signal, weights: Weights) -> PredictedSumsSensor:
         return PredictedSumsSensor(self, signal)
 
     def level_names(self) -> list[str]:
@@ -113,7 +113,7 @@ class PredictedSumsSensor(CoarseEstimator):
         """What `quantise` takes from its logarithms."""
 
     @cached_property
-    def coder(self) -> "RangeCoder":
+    def coder(self) -> RangeCoder:
         from subnyq.methods.predicted_sums.coder import RangeCoder
 
         return RangeCoder(self.ladder, self.fineness, self._sum_bits)

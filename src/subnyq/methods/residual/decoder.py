@@ -50,7 +50,7 @@ class ResidualSettings(DecoderSettings):
     updates: int = Field(default=2000, ge=1)
     learning_rate: float = Field(default=0.002, gt=0)
 
-    def build(self, sensor: CoarseEstimator, weights: Weights) -> "ResidualDecoder":
+    def build(self, sensor: CoarseEstimator, weights: Weights) -> ResidualDecoder:
         return ResidualDecoder(sensor, weights)
 
     def fit(self, job: Job) -> dict[str, Weights]:

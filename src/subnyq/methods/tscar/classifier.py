@@ -30,7 +30,7 @@ class DictionarySettings(ClassifierSettings):
     through_sensor: bool = True
     windows_per_class: int = Field(default=3500, ge=1)
 
-    def build(self, sensor: ProjectionSensor, weights: Weights) -> "DictionaryClassifier":
+    def build(self, sensor: ProjectionSensor, weights: Weights) -> DictionaryClassifier:
         return DictionaryClassifier(self, sensor, weights)
 
     def fit(self, job: Job) -> dict[str, Weights]:

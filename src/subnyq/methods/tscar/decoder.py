@@ -28,7 +28,7 @@ class SparseCodingSettings(DecoderSettings):
     windows: int = Field(default=3500, ge=1)
     tuning_updates: int = Field(default=350, ge=0)
 
-    def build(self, sensor: ProjectionSensor, weights: Weights) -> "SparseCodingDecoder":
+    def build(self, sensor: ProjectionSensor, weights: Weights) -> SparseCodingDecoder:
         return SparseCodingDecoder(self, sensor, weights)
 
     def fit(self, job: Job) -> dict[str, Weights]:

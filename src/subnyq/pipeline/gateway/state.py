@@ -155,7 +155,7 @@ class GatewayState:
         return plain
 
     @staticmethod
-    def from_plain(plain: dict[str, Any]) -> "GatewayState":
+    def from_plain(plain: dict[str, Any]) -> GatewayState:
         try:
             if plain["version"] == VERSION:
                 return _adapter().validate_python([plain])[0]

@@ -19,7 +19,7 @@ class SamplingSensor(Sensor):
 
     def __init__(self, signal: Signal, names: Sequence[str], masks: Sequence[Flags]) -> None:
         sizes = [int(mask.sum()) for mask in masks]
-        super().__init__(signal, list(map(Level, names, sizes, sizes)))
+        super().__init__(signal, list(map(Level, names, sizes, sizes, strict=True)))
         self.masks = masks
         self._places = [np.nonzero(mask) for mask in masks]
         self._flatness_rows = [self._find_flatness_rows(own) for own, _ in self._places]

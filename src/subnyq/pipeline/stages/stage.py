@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from inspect import unwrap
 from types import MappingProxyType, SimpleNamespace
-from typing import Any, ClassVar, NamedTuple, TypeVar, cast, get_type_hints
+from typing import Any, ClassVar, NamedTuple, cast, get_type_hints
 
 from numpy.typing import NDArray
 
@@ -12,8 +12,6 @@ from subnyq.pipeline.settings import Settings
 STAGES = ("sensor", "classifier", "controller", "decoder")
 
 NONE: Mapping[str, Any] = MappingProxyType({})
-
-Capability = TypeVar("Capability")
 
 
 class Stage:
@@ -80,7 +78,7 @@ class StageSettings(Settings):
         """Raise ValueError for a recipe that would otherwise fail only after training."""
 
 
-def require(stage: object, capability: Callable[..., Capability]) -> Capability:
+def require[Capability](stage: object, capability: Callable[..., Capability]) -> Capability:
     """Return a stage as the capability that `needs` has already asked for."""
     if not isinstance(stage, cast(type, capability)):
         raise TypeError(f"{type(stage).__name__} is no {capability.__name__}; list that in needs")

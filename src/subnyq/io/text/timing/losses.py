@@ -31,7 +31,7 @@ class Gaps:
     def __len__(self) -> int:
         return len(self.packets)
 
-    def __getitem__(self, kept: Flags) -> "Gaps":
+    def __getitem__(self, kept: Flags) -> Gaps:
         return Gaps(self.packets[kept], self.seconds[kept], self.counted[kept])
 
 

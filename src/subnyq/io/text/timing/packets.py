@@ -63,7 +63,7 @@ class Packets:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, kept: slice | Flags) -> "Packets":
+    def __getitem__(self, kept: slice | Flags) -> Packets:
         return Packets(
             self.starts[kept], self.anchors[kept], self.times[kept], self.sizes[kept], self.tick_s
         )

@@ -44,7 +44,7 @@ class Timebase:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def unstamped(cls, count: int, rate_hz: float) -> "Timebase":
+    def unstamped(cls, count: int, rate_hz: float) -> Timebase:
         return cls(rate_hz, 0.0, np.array([0, count]), np.array([0, count]))
 
     @property
@@ -108,7 +108,7 @@ class _Window:
     gap_slots: Doubles
 
     @classmethod
-    def of(cls, fit: Sampling, offset: int, first: int, stop: int) -> "_Window":
+    def of(cls, fit: Sampling, offset: int, first: int, stop: int) -> _Window:
         rows = offset + fit.packets.starts[fit.gaps.packets]
         owned = (first <= rows) & (rows < stop)
         gaps = fit.gaps[owned]
@@ -117,7 +117,7 @@ class _Window:
         facts = fit.jitter_s, fit.packets.tick_s, fit.is_even, fit.is_trusted
         return cls(stop - first, period_s, error_s, *facts, rows[owned], gaps.seconds, slots)
 
-    def without_skipped_ticks(self) -> "_Window":
+    def without_skipped_ticks(self) -> _Window:
         kept = self.gap_slots != 1
         return replace(
             self,
