@@ -115,7 +115,7 @@ def quantise(rows: Integers, counts: Integers, offsets: Integers, fineness: int)
         # Eight places up, the ladder is 16 times as high and its rounding no longer matters.
         target = 16 * deviation // (length * fineness)
         exponent = 0
-        while exponent < min(highest, 54) and STEPS[exponent + 9] <= target:
+        while exponent < min(int(highest), 54) and STEPS[exponent + 9] <= target:
             exponent += 1
         exponents[window] = exponent
         for row in range(rows.shape[1]):

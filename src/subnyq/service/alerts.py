@@ -53,10 +53,9 @@ class Alerts:
         left = {row["number"]: row for row in rows}
         exact = {_finding(row)[:3]: number for number, row in reversed(left.items())}
         matched = [left.pop(exact.get(found[:3]), None) for found in final]
-        for found, row in zip(final, matched, strict=True):
-            near = (own for own in left.values() if found.overlaps(_finding(own)))
-            if row is None and (row := next(near, None)):
-                del left[row["number"]]
+        for found, same in zip(final, matched, strict=True):
+            near = (number for number, own in left.items() if found.overlaps(_finding(own)))
+            row = same or left.pop(next(near, None), None)
             if row is None or not _agrees(row, found):
                 self._write(subject, found, row)
         for row in left.values():

@@ -11,7 +11,7 @@ from amqtt.session import Session
 from subnyq.service.access import LOOPBACK
 
 
-class TokenCheck(BaseAuthPlugin):
+class TokenCheck(BaseAuthPlugin):  # type: ignore[misc]
     @dataclass
     class Config:
         token: str = ""

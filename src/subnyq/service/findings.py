@@ -62,7 +62,7 @@ class EpisodeWatch:
 
     def take(self, *tables: Labelled) -> list[Finding]:
         """The tables are in order, and may repeat windows."""
-        new = []
+        new: list[Labelled] = []
         for table in tables:
             if len(table) and table.end_s[-1] > self._until_s + SLACK_S:
                 first = np.searchsorted(table.start_s, self._until_s - SLACK_S)

@@ -80,7 +80,7 @@ class Live:
         return datetime.fromtimestamp(heard + time_s - self.time_s).astimezone()
 
     def _find(self, update: Update) -> list[Finding]:
-        found = []
+        found: list[Finding] = []
         if self._finds_events:
             beats, events = update.events["beats"], update.events["events"]
             if known := [each for each in beats.interval_s.tolist() if each > 0]:

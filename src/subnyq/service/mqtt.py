@@ -139,7 +139,7 @@ class Client:
         self._exchange(0 if self._inbox else timeout_s, others)
         messages, self._inbox = self._inbox, []
         self._unacknowledged += messages
-        return [(each.topic, each.payload) for each in messages if not each.retain]
+        return [(each.topic, bytes(each.payload)) for each in messages if not each.retain]
 
     def acknowledge(self) -> None:
         """Tell the broker that all that `poll` has returned is safe."""

@@ -165,7 +165,8 @@ class Ward:
         study = Study(number, node, self.folder / names.folder_name(node), heard_at=self.now)
         self.studies[node], self._folded[names.folded(node)] = study, node
         study.written_at = self.now
-        self._gates[node] = self._strangers.pop(node, None) or Gate(self.model, identity, self.now)
+        gate = self._strangers.pop(node, None)
+        self._gates[node] = gate or Gate(self.model, identity, self.now)
         return study
 
     def _open(self, node: str, identity: Identity) -> Study:

@@ -85,7 +85,7 @@ class Rotation(Motion):
             seen = swings(forces / weight)
             # A turn about a level axis tilts gravity by its angle. The mean may be a bias.
             level = np.cross(turns - turns.mean(axis=1, keepdims=True), gravity / weight)
-            tilts = swings(level.cumsum(axis=1) / np.float32(rate_hz))
+            tilts = swings((level.cumsum(axis=1) / rate_hz).astype(np.float32))
         tilted, brisk = (tilts > CLEAR_TILT) & (seen > 0), seen > BRISK_G
         if tilted.sum() >= FEWEST_SEGMENTS and np.median(tilts[tilted] / seen[tilted]) > 10:
             evidence = "the gyroscope turns far more than the accelerometer tilts"

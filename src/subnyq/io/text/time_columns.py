@@ -52,7 +52,7 @@ class TimeColumn:
         runs = np.diff(changes) if len(changes) > 1 else changes + 1
         if np.median(runs) == 1:
             # Milliseconds at 800 Hz skip every fifth number.
-            return rate_hz > 990 or abs(steps.mean() * rate_hz / 1000 - 1) > 0.002
+            return rate_hz > 990 or abs(float(steps.mean()) * rate_hz / 1000 - 1) > 0.002
         fewest, most = 0.98 * runs.mean(), 1.02 * np.quantile(runs, 0.9)
         is_uneven = runs.min() < runs.max()
         return not (is_uneven and any(fewest <= rate_hz / 10**n <= most for n in range(4)))

@@ -75,5 +75,5 @@ def _best_mean(probabilities: Floats, among: Flags) -> float:
     """Return the highest mean probability of these labels."""
     best = 0.0
     for label in range(len(among)):
-        best = max(best, probabilities[:, label].mean()) if among[label] else best
+        best = max(best, float(probabilities[:, label].mean())) if among[label] else best
     return best

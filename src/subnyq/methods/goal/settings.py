@@ -53,7 +53,7 @@ class GoalSettings(ControllerSettings):
             enough = weights[f"usage-{saved}"] @ costs <= budget
             price = PRICES[max(1, int(enough.argmax())) if enough.any() else -1]
         else:
-            price = PRICES[max(0, (weights[f"loss-{saved}"] <= self.give_up / 100).sum() - 1)]
+            price = PRICES[max(0, int((weights[f"loss-{saved}"] <= self.give_up / 100).sum()) - 1)]
         return GoalController(weights["risks"], costs, choices.usable, int(price), budget)
 
     def fit(self, job: Job) -> dict[str, Weights]:

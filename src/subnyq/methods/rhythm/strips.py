@@ -93,7 +93,7 @@ class Strips:
                     harm[:] = np.hypot(harm, self._add_noise(strip.reshape(length, window)))
                 label[harm > HOPELESS], beats[harm > HOPELESS, :, NOISE] = self._unreadable, 1
             if random.random() < HUM_SHARE:
-                strip += self._hum(len(strip), random.choice(MAINS_HZ)) * random.random() ** 2
+                strip += self._hum(len(strip), int(random.choice(MAINS_HZ))) * random.random() ** 2
             self._add_faults(strip.reshape(length, window), label, beats)
         return batch
 

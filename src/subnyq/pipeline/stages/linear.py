@@ -69,7 +69,8 @@ class LinearSensor(RefinableSensor):
     def centre(self, measurements: Measurements) -> tuple[Floats, Floats]:
         """Return the rows that each window would have given without its mean, and that mean."""
         rows = self.dequantise(measurements)
-        means = rows[:, : self._summing_rows].sum(axis=1) / self.signal.window
+        means = rows[:, : self._summing_rows].sum(axis=1)
+        means /= self.signal.window
         rows -= means[:, None] * self._row_sums
         return rows, means
 
@@ -122,7 +123,7 @@ class ProjectionSensor(LinearSensor):
     def normalise(self, measurements: Measurements) -> tuple[Floats, Floats, Floats]:
         """Return unit-norm rows, and the offsets and scales that restore physical units."""
         rows, means = self.centre(measurements)
-        norms = np.maximum(np.linalg.norm(rows, axis=1), np.float32(1e-12))
+        norms: Floats = np.maximum(np.linalg.norm(rows, axis=1), np.float32(1e-12))
         return rows / norms[:, None], means, norms / np.float32(np.sqrt(self.width))
 
     def row_groups(self, level: int) -> RowGroups:

@@ -55,8 +55,8 @@ class Retimer:
         start = int(random.integers(len(donor.beats_s)))
         samples = without_baseline(donor.samples, rate_hz) / np.float32(donor.height)
         # Tall, late T waves are what passes for beats.
-        t_wave = 2 ** (random.uniform((-0.7, -0.1), (1.3, 0.45)) * (random.random() < 0.5))
-        waves = rhythm.p_gains, *t_wave
+        t_gain, t_delay = 2 ** (random.uniform((-0.7, -0.1), (1.3, 0.45)) * (random.random() < 0.5))
+        waves = rhythm.p_gains, t_gain, t_delay
         _replay(samples, donor.beats_s, start, beats.times_s, *waves, rate_hz, strip)
         _erase(strip, beats.times_s, beats.kinds, rate_hz)
         if VENTRICULAR in beats.kinds:

@@ -188,7 +188,7 @@ def _lattices(packets: Packets, guess_s: float) -> list[float]:
 
 
 def _mean_period(packets: Packets, chosen: Flags) -> float:
-    return float(packets.steps[chosen].sum() / max(1, packets.strides[chosen].sum()))
+    return float(packets.steps[chosen].sum() / max(1, float(packets.strides[chosen].sum())))
 
 
 def _by_level(packets: Packets, period_s: float) -> Sampling:
