@@ -113,7 +113,7 @@ class Client:
         client.username_pw_set(broker.username, broker.password)
         if broker.has_tls:
             client.tls_set_context(_tls())
-        client.on_socket_open = lambda _, __, link: link.setsockopt(  # type: ignore[union-attr]
+        client.on_socket_open = lambda _, __, link: link.setsockopt(  # type: ignore[attr-defined]
             socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
         )
         client.on_connect, client.on_subscribe = self._connected, self._subscribed
