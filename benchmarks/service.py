@@ -8,7 +8,6 @@ import heapq
 import json
 import os
 import re
-import sys
 import tempfile
 import time
 import tracemalloc
@@ -25,10 +24,8 @@ from subnyq.evaluation import load_cases
 from subnyq.evaluation.cases import Truth
 from subnyq.service.admission import receipt_for
 from subnyq.service.mqtt import Broker, Client
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support import assert_same_results
-from wards import Bench, Mosquitto, Served, findings, indexed, standing
+from tests.support import assert_same_results
+from tests.wards import Bench, Mosquitto, Served, findings, indexed, standing
 
 RATE_HZ, REPORT_S, AF_SHARE = 256, 8, 0.1
 SETTINGS = "allow_anonymous true\nmax_queued_messages 100000\nset_tcp_nodelay true"

@@ -33,7 +33,7 @@ def _row(contest, solve, classifying, decoding):
         def code(sensed):
             return solve(sensed.rows, coarse @ sensed.matrix.T, setting)
 
-        linear = LogisticRegression(C=100, max_iter=1000).fit(code(data), data.labels)
+        linear = LogisticRegression(alpha=0.01, max_iter=1000).fit(code(data), data.labels)
         return lambda sensed: sensed.accuracy(linear.predict(code(sensed)))
 
     def prd(sensed, setting):

@@ -21,6 +21,7 @@ WHITE_BOX = {
     "benchmarks.coder_tables",  # fits what one method's coder ships with
     "benchmarks.csnet_protocol",  # trains one method's network behind sensors that no recipe has
     "benchmarks.firmware_emulator",  # replays the exporter's self-test scripts
+    "benchmarks.service",  # drives the service's own client, and weighs its state
 }
 OPTIONAL = "aeon", "emlearn", "torch"  # not in the dev group
 

@@ -36,7 +36,7 @@ class IntervalsSettings(ClassifierSettings):
             return irregularity(find_intervals(job.pipeline.sensor, measurements, self.context))
 
         rows, labels = job.examples(features, past=self.context, future=self.context)
-        estimator = LogisticRegression(C=1 / self.penalty, class_weight="balanced")
+        estimator = LogisticRegression(alpha=self.penalty, class_weight="balanced")
         estimator.fit(rows, labels)
         return {"classifier": {name: getattr(estimator, name) for name in FITTED}}
 

@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+import stat
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, takewhile
@@ -18,6 +19,20 @@ STAMP = f"{OWN_PREFIX}.json"
 """Marks a folder of results. The name sorts first, so it arrives first and leaves last."""
 
 _BATCH_PREFIX = f"{OWN_PREFIX}-batch"
+
+
+def mode_of(path: Path) -> int:
+    """Return 0 if nothing is there. `Path.exists` would say so of what may not be read, too."""
+    try:
+        return path.stat().st_mode
+    except PermissionError:
+        raise
+    except OSError, ValueError:
+        return 0
+
+
+def is_file(path: Path) -> bool:
+    return stat.S_ISREG(mode_of(path))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from subnyq.errors import SubnyqError
 from subnyq.io.channels import ChannelChoice
 from subnyq.io.conventions.headings import names_given
 from subnyq.io.edf.reader import EdfSource
-from subnyq.io.files import STAMP
+from subnyq.io.files import STAMP, mode_of
 from subnyq.io.gravity import with_total_acceleration
 from subnyq.io.limits import too_fast
 from subnyq.io.modalities import ACCELERATION, ROTATION
@@ -75,7 +75,7 @@ def locate(path: Path) -> Path | None:
     """The file that stands for the recording at `path`, or None if there is nothing."""
     try:
         header = None if _holds_recordings(path) else find_header(path)
-        return header or (path if path.exists() else None)
+        return header or (path if mode_of(path) else None)
     except OSError as error:
         raise SubnyqError(f"{path}: {error.strerror}. Check the path.") from error
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
+from subnyq.io.files import is_file
 from subnyq.link.frames import MAGIC, Header, LinkFaults, check_version
 from subnyq.link.reader import FrameReader, Item
 
@@ -25,7 +26,7 @@ class Stream:
 
 
 def read_pieces(path: Path) -> Iterator[bytes]:
-    if not path.is_file():
+    if not is_file(path):
         raise SubnyqError("No such file; check the path")
     with path.open("rb") as file:
         while piece := file.read(PIECE_BYTES):

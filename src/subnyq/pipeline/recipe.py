@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from subnyq.errors import SubnyqError
+from subnyq.io.files import is_file
 from subnyq.pipeline.device import Device
 from subnyq.pipeline.settings import (
     EpisodeSettings,
@@ -138,7 +139,7 @@ def find_shipped(name: str | Path, folder: str, suffix: str) -> Path:
     """Return the shipped file of this name, else the file at this path."""
     known = shipped(folder, suffix)
     path = known.get(str(name), Path(name))
-    if path.is_file():
+    if is_file(path):
         return path
     if str(name) in shipped("recipes", ".toml"):
         raise SubnyqError(

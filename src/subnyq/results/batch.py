@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
-from os.path import isdir, realpath
+from os.path import realpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from subnyq.errors import SubnyqError
 from subnyq.io import Recording, read
-from subnyq.io.files import clear_leftovers
+from subnyq.io.files import clear_leftovers, mode_of
 from subnyq.io.readers import is_stream
 from subnyq.io.text.reader import stem
 from subnyq.io.triage import INDEX_FILES
@@ -110,14 +110,14 @@ def _place(inputs: Sequence[Path], folder: Path) -> list[Item]:
     homes = {_real(home) for home in {path.parent for path in inputs}}
     holders = {*homes, *(above for home in homes for above in home.parents)}
     others = [each for each in earlier if not owners[each.name]]
-    holders |= {_real(path) for path in inputs if others and _is_folder(path)}
-    in_use = [each.name for each in others if _real(each) in holders or not _is_folder(each)]
+    holders |= {_real(path) for path in inputs if others and path.is_dir()}
+    in_use = [each.name for each in others if _real(each) in holders or not each.is_dir()]
     taken = {name.casefold() for name in (*INDEX_FILES, *own.values(), *in_use)}
     copies: Counter[str] = Counter()
     items = []
     for path in inputs:
         name = own.get(_source(path)) if own else None
-        base = _real(path).name if _is_folder(path) else stem(path)
+        base = _real(path).name if path.is_dir() else stem(path)
         while name is None:
             copies[base] += 1
             candidate = base if copies[base] == 1 else f"{base}-{copies[base]}"
@@ -175,7 +175,7 @@ def _run_one(plan: Plan, identity: str, item: Item, progress: Progress = no_prog
 
 def _open(plan: Plan, identity: str, item: Item) -> tuple[Recording | Path, Origin]:
     path = item.path
-    if path.is_symlink() and not path.exists():
+    if path.is_symlink() and not mode_of(path):
         raise SubnyqError(f"{path}: links to {path.readlink()}, which is missing; mend the link")
     recording = None if is_stream(path) else read(path, **plan.reading)
     stats = [file.stat() for file in (recording.files if recording else [path])]
@@ -198,10 +198,6 @@ def _source(path: Path) -> str:
 
 def _real(path: Path) -> Path:
     return Path(realpath(path))  # `resolve` raises at a loop of links
-
-
-def _is_folder(path: Path) -> bool:
-    return isdir(path)  # noqa: PTH112 (`is_dir` raises where permission is denied)
 
 
 def _hash(*parts: object) -> str:

@@ -11,6 +11,7 @@ from subnyq.evaluation.evaluate import score
 from subnyq.evaluation.splits import join_twins
 from subnyq.integer.model import score_int8
 from subnyq.io import Channel
+from subnyq.io.files import is_file
 from subnyq.pipeline.device import full_duty
 from subnyq.pipeline.gateway import Reconstruct
 from subnyq.pipeline.model import Card
@@ -41,7 +42,7 @@ def train(
         raise SubnyqError(f"the seed is {seed}; give 0 or more")
     trainers = find_trainers(recipe)
     for key, file in recipe.files.items():
-        if not file.is_file():
+        if not is_file(file):
             raise SubnyqError(f"{file}: no such file; correct {key}")
     data_sets = open_all(data)
     cases, digests, channels, room = [], [], [], 0

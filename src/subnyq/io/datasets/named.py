@@ -10,6 +10,7 @@ from subnyq.errors import SubnyqError
 from subnyq.io.datasets import beat_sets, ecg_sets, motion_sets
 from subnyq.io.datasets.dataset import DataSet, Entry
 from subnyq.io.datasets.manifest import read_manifest
+from subnyq.io.files import is_file
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,7 @@ def open_data(name_or_path: str | os.PathLike[str]) -> DataSet:
     if name in NAMED_SETS:
         named = NAMED_SETS[name]
         return DataSet(name, named.credit, list_entries(name, folder_of(name)), named.may_be_part)
-    if not Path(name).is_file():
+    if not is_file(Path(name)):
         raise SubnyqError(
             f"{name}: is neither a manifest file nor a named data set. "
             f"Give a CSV with the columns path and subject, or one of {', '.join(NAMED_SETS)}."

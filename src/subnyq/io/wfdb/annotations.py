@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from subnyq.io.files import is_file
 from subnyq.io.header_text import decode
 from subnyq.io.wfdb.errors import explained
 
@@ -26,7 +27,7 @@ class Annotation(NamedTuple):
 
 def read_annotations(path: Path, frame_hz: float) -> tuple[list[Annotation], float]:
     """The annotations, if there is such a file, and their rate, which may be their own."""
-    if not path.is_file():
+    if not is_file(path):
         return [], frame_hz
     import wfdb
 

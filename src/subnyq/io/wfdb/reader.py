@@ -11,6 +11,7 @@ import numpy as np
 from subnyq.arrays import Doubles, Floats
 from subnyq.errors import SubnyqError
 from subnyq.io.channels import Channel
+from subnyq.io.files import is_file
 from subnyq.io.limits import check_rate, check_size
 from subnyq.io.source import invalid
 from subnyq.io.spans import Span
@@ -34,7 +35,7 @@ def find_header(path: Path) -> Path | None:
     candidates = [Path(f"{path}.hea")]
     if path.suffix in {".hea", ".dat", ".mat"}:
         candidates.insert(0, path.with_suffix(".hea"))
-    return next((each for each in candidates if each.is_file()), None)
+    return next(filter(is_file, candidates), None)
 
 
 def segment_headers(path: Path) -> list[Path]:
@@ -190,7 +191,7 @@ def _is_plainly_whole(path: Path, signals: Sequence[Any], frames: int) -> bool:
     if len({(each.file_name, each.format) for each in signals}) != 1:
         return False
     plain = signals[0].format in _SAMPLES_IN_12_BYTES
-    there = (path.parent / signals[0].file_name).is_file()
+    there = is_file(path.parent / signals[0].file_name)
     return plain and there and _count_frames(path, signals) >= frames
 
 
