@@ -78,12 +78,13 @@ class Bench:
         self.ward.database.commit()
 
     def write_up(self, *, everything=True):
+        self.settle()
         if everything:
             self.filing.complete_all()
         while jobs := self.filing.jobs():
             for job in jobs:
                 self.filing.take(write_up(self.model, job))
-        self.settle()
+            self.settle()
 
 
 def standing(alerts):

@@ -130,6 +130,12 @@ def test_the_guides_access_list_confines_each_node(guarded):
         assert [topic for topic, _ in to_b] == ["subnyq/b/stored", "subnyq/b/down"]
 
 
+def test_an_account_that_may_not_serve_is_told_so_at_the_start(guarded):
+    client = Client(Broker("127.0.0.1", guarded.port, False, "a", "a-word"), ["subnyq/+/up"])
+    with closing(client), pytest.raises(subnyq.SubnyqError, match="won't let us write"):
+        client.join(60, "subnyq/_/stored")
+
+
 def test_through_mosquitto_nothing_is_lost_to_kills_a_full_disk_or_a_flood(
     ecg_af, guarded, c_node, tmp_path, monkeypatch
 ):
@@ -146,7 +152,7 @@ def test_through_mosquitto_nothing_is_lost_to_kills_a_full_disk_or_a_flood(
 
     def flood():
         with joined(guarded, "flood", "subnyq/flood/stored") as client:
-            for _ in range(3000):
+            for _ in range(6000):
                 client.publish("subnyq/flood/up", bytes(1000))
             listen(client, [], lambda: 'reason="rate"' in served.get("/metrics")[1])
 

@@ -13,9 +13,12 @@ from hypothesis import strategies as st
 from support import assert_same_results, ecg, eventful, motion
 from wards import Bench, findings, standing
 
+from subnyq import SubnyqError
+from subnyq.io.discovery import find_recordings
 from subnyq.service import database
 from subnyq.service.admission import LARGEST_MESSAGE
 from subnyq.service.names import CLOSED, folder_name
+from subnyq.service.scribe import Outcome
 
 START = datetime(2026, 3, 1, 22, 30, tzinfo=UTC)
 
@@ -39,7 +42,7 @@ def finish(bench, name="a"):
 
 
 def close(bench, name):
-    bench.filing.close(name, filed := Future())
+    bench.filing.close(name, None, filed := Future())
     bench.write_up(everything=False)
     return filed.result(0)
 
@@ -181,7 +184,7 @@ def test_closing_files_a_study_away_and_the_next_patient_starts_afresh(bench, ec
 
 def test_a_kill_while_closing_leaves_it_to_the_next_start(bench):
     bench.play("a", ecg(30))
-    bench.filing.close("a", Future())
+    bench.filing.close("a", None, Future())
     bench.restart()
     bench.write_up(everything=False)
     (archive,) = (bench.folder / CLOSED).iterdir()
@@ -220,10 +223,83 @@ def test_what_is_refused_says_why_and_spoils_no_study(bench, ecg_af, imu_activit
     assert [each.name for each in tmp_path.iterdir()] == ["ward"]
 
 
+def test_a_running_stranger_never_enters_a_study_but_a_restart_does(bench, ecg_af):
+    bench.play("a", ecg(60))
+    for serial in (9, 7):
+        bench.nodes["a"] = ecg_af.node(serial=serial)
+        assert list(bench.nodes["a"].push(ecg(16)))  # the header is lost
+        bench.play("a", ecg(40))
+    summary = finish(bench).summary
+    assert set(bench.refusals) == {"foreign"}
+    assert (len(summary["segments"]), summary["seconds_by_label"]["non-AF"]) == (2, 56 + 56)
+
+
+def test_a_node_that_answers_but_senses_nothing_is_silent(bench):
+    bench.play("a", ecg(40))
+    for _ in range(40):
+        bench.wait(1)
+        bench.deliver("a", bench.nodes["a"].frames())
+    assert [each["kind"] for each in bench.alerts] == ["silent"]
+
+
+def test_a_clock_at_the_end_of_time_stops_nothing(bench, ecg_af):
+    bench.nodes["a"] = ecg_af.node(start=datetime(9999, 12, 31, 23, 59, 50))
+    bench.play("a", eventful()[0][: 48 * 256])
+    assert bench.alerts[0]["kind"] == "pause"
+
+
+def test_a_model_of_other_sensing_is_refused_and_spoils_nothing(bench, ecg_af, imu_activity):
+    bench.play("a", ecg(30))
+    with pytest.raises(SubnyqError, match="other sensing than imu-activity"):
+        bench.restart(imu_activity)
+    bench.restart(ecg_af)
+    assert finish(bench).summary["duration_s"] == 30
+
+
+def test_a_node_restarted_during_the_closing_begins_the_next_study(bench, ecg_af):
+    first = bench.nodes["a"]
+    bench.play("a", ecg(30))
+    for _ in range(2):
+        bench.filing.close("a", None, Future())
+        bench.nodes["a"] = ecg_af.node(serial=7)
+        bench.play("a", ecg(40)[: 10 * 256])
+        bench.write_up(everything=False)
+        bench.play("a", ecg(40)[10 * 256 :])
+    bench.filing.close("a", 1, stale := Future())
+    assert isinstance(stale.exception(0), LookupError)
+    bench.deliver("a", first.push(ecg(10)))
+    assert bench.refusals == ["closed"]
+    assert finish(bench).summary["seconds_by_label"]["non-AF"] == 40
+
+
+def test_a_closing_that_fails_says_so_and_ends_the_alerts(bench):
+    bench.play("a", ecg()[: 160 * 256])
+    bench.filing.close("a", None, filed := Future())
+    bench.filing.take(Outcome(*bench.filing.jobs(), error="its writer died"))
+    bench.settle()
+    assert "not completed: its writer died" in str(filed.exception(0))
+    assert [each["status"] for each in bench.alerts] == ["raised", "ended"]
+
+
+def test_a_run_over_the_ward_takes_only_the_streams(bench):
+    bench.play("a", ecg())
+    finish(bench)
+    assert [each.name for each in find_recordings([bench.folder])] == ["stream.snq"]
+
+
+def test_a_damaged_index_is_named(bench):
+    bench.ward.close()
+    (bench.folder / database.NAME).write_bytes(bytes(range(256)) * 20)
+    with pytest.raises(SubnyqError, match="is damaged"):
+        bench.restart()
+
+
 def test_a_flood_is_cut_off_and_waits_its_turn(bench, ecg_af):
     flood = b"".join(ecg_af.node(level=128).push(ecg(200)))
     bench.ward.store([("flood", flood)] * 200)
     assert bench.refusals == ["rate"]
+    assert not bench.ward.flooding  # the gate alone copes with so few
+    bench.ward.store([("flood", b"")] * 3000)
     assert bench.ward.flooding == {"flood"}
     bench.ward.store([("a", b"".join(bench.nodes["a"].push(ecg(10))))])
     bench.published.clear()
@@ -239,9 +315,11 @@ def test_two_nodes_with_one_id_are_a_fault_that_keeps_the_results_so_far(bench, 
             bench.deliver("b", node.push(part))
     bench.restart()
     bench.write_up()
-    assert "second node" in bench.ward.studies["b"].describe(True)["problem"]
+    assert "second node" in bench.ward.studies["b"].describe(True, time.time())["problem"]
     assert [each["kind"] for each in bench.alerts if each["type"] == "link"] == ["fault"]
-    assert json.loads((close(bench, "b") / "summary.json").read_text())["duration_s"] >= 80
+    assert len(json.loads((close(bench, "b") / "summary.json").read_text())["segments"]) == 1
+    assert bench.alerts[-1]["kind"] == "fault"
+    assert bench.alerts[-1]["status"] == "ended"
 
 
 def test_the_most_urgent_node_is_ranked_first(bench, ecg_af):
@@ -252,7 +330,7 @@ def test_the_most_urgent_node_is_ranked_first(bench, ecg_af):
     }.items():
         bench.nodes[name] = ecg_af.node()
         bench.deliver(name, bench.nodes[name].push(own))
-    rows = [study.describe(True) for study in bench.ward.studies.values()]
+    rows = [study.describe(True, time.time()) for study in bench.ward.studies.values()]
     assert [row["node"] for row in sorted(rows, key=lambda row: row["rank"])] == [
         "pause",
         "af",
@@ -260,6 +338,7 @@ def test_the_most_urgent_node_is_ranked_first(bench, ecg_af):
     ]
     assert [row["label"] for row in rows] == ["non-AF", "AF", "non-AF"]
     assert rows[2]["rate_bpm"] == pytest.approx(70, abs=1)
+    assert not bench.ward.studies["pause"].describe(True, time.time() + 3600)["findings"]
 
 
 def test_an_activity_model_tells_of_every_change(bench, imu_activity):

@@ -67,10 +67,12 @@ def result_files(folder: Path, files: Sequence[Path]) -> set[Path]:
         written = set(json.loads((folder / STAMP).read_bytes())["files"])
     except OSError, ValueError, LookupError, TypeError:
         return set(files)
+    copy_or_segment = re.compile(r"-edited-\d+|_(\d{4,}|layout)(?=\.hea$)")
     return {
         path
         for path in files
-        if re.sub(r"-edited-\d+", "", path.name) in written or _is_table_of_spans(_head(path))
+        if not written.isdisjoint((path.name, copy_or_segment.sub("", path.name)))
+        or _is_table_of_spans(_head(path))
     }
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -22,7 +22,6 @@ from subnyq.pipeline.gateway import Gateway
 from subnyq.pipeline.gateway.connection import largest_frame, timing_of
 from subnyq.pipeline.gateway.state import PLAIN, VERSION, GatewayState
 from subnyq.pipeline.model import Pipeline
-from subnyq.pipeline.tables import Update
 from subnyq.results.folder import Origin, write_stamp
 from subnyq.results.ledger import Ledger, LedgerState
 from subnyq.results.result import WAVEFORM, Result
@@ -48,10 +47,13 @@ class Followed(NamedTuple):
     result: Result | None  # as `Ledger.end` gives it; None while the stream is too short to judge
 
 
-def follow(model: Pipeline, folder: Path, size: int, name: str) -> Followed:
+def follow(
+    model: Pipeline, folder: Path, size: int, name: str, *, is_cut: bool = False
+) -> Followed:
     """Give `folder` the results of the first `size` bytes of its stream.
 
     Only what is new is worked on, unless the model has changed or a frame has come too late.
+    `is_cut` says that a fault follows: a session that was not yet believed then never is.
     """
     earlier = read_checkpoint(folder)
     if earlier and earlier.ledger:
@@ -61,14 +63,17 @@ def follow(model: Pipeline, folder: Path, size: int, name: str) -> Followed:
             late = earlier.gateway.link.reader.faults.late
             _take(model, folder, earlier, _read(folder, earlier.offset, size))
             if earlier.gateway.link.reader.faults.late == late:
-                return _end(model, folder, replace(earlier, offset=size), name)
+                return _end(model, folder, replace(earlier, offset=size), name, is_cut)
     if earlier := read_checkpoint(folder):
         _write_checkpoint(folder, replace(earlier, ledger=None))
     checkpoint = Checkpoint(Gateway.start(model, None, "flagged").state, size)
     link = checkpoint.gateway.link
-    _take(model, folder, checkpoint, _in_order(model, folder, size, link.reader.faults))
+    pieces = (
+        _read(folder, 0, size) if is_cut else _in_order(model, folder, size, link.reader.faults)
+    )
+    _take(model, folder, checkpoint, pieces)
     link.bytes_up = size
-    return _end(model, folder, checkpoint, name)
+    return _end(model, folder, checkpoint, name, is_cut)
 
 
 def read_checkpoint(folder: Path) -> Checkpoint | None:
@@ -80,9 +85,10 @@ def read_checkpoint(folder: Path) -> Checkpoint | None:
     return None
 
 
-def stamp(folder: Path) -> None:
+def stamp(folder: Path, tables: Iterable[str]) -> None:
     """Mark the folder as one of results, so that no run takes its files for inputs."""
-    names = "windows.csv", "episodes.csv", "summary.json", f"{WAVEFORM}.hea"
+    names = [f"{name}.csv" for name in ("windows", "episodes", *tables)]
+    names += ["summary.json", "report.html", *(WAVEFORM + end for end in (".hea", ".dat", ".atr"))]
     with GrowingFiles(folder, {}).replacing(STAMP) as path:
         write_stamp(path, Origin(STREAM), filter(Path.exists, map(folder.joinpath, names)))
 
@@ -97,10 +103,14 @@ def _take(model: Pipeline, folder: Path, checkpoint: Checkpoint, pieces: Iterato
     gateway.trim()
 
 
-def _end(model: Pipeline, folder: Path, checkpoint: Checkpoint, name: str) -> Followed:
+def _end(
+    model: Pipeline, folder: Path, checkpoint: Checkpoint, name: str, is_cut: bool
+) -> Followed:
     assert checkpoint.ledger
     gateway, result = Gateway(model, deepcopy(checkpoint.gateway)), None
-    last: Update = gateway.finish()
+    if is_cut:
+        gateway.state.link.sessions.candidate = None
+    last = gateway.finish()
     if not any(trouble.kind == "short" for trouble in last.troubles):
         last.raise_if_fatal()
         result = Ledger(model, folder, checkpoint.ledger).end(last, gateway.state.link, name)

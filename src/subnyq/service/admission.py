@@ -4,18 +4,21 @@ import zlib
 from dataclasses import dataclass, field
 
 from subnyq.errors import SubnyqError
-from subnyq.link.frames import REQUEST, Frame, Header, write_item
+from subnyq.link.frames import HEADER, REQUEST, Frame, Header, write_item
 from subnyq.link.reader import FrameReader, Item
 from subnyq.link.sessions import RECENT
-from subnyq.pipeline.gateway.connection import largest_frame, other_sensing
+from subnyq.pipeline.gateway.connection import largest_frame
 from subnyq.pipeline.model import Pipeline
 
-LARGEST_MESSAGE = 1 << 14
+LARGEST_MESSAGE, LARGEST_STREAM = 1 << 14, 1 << 29
 
 RATE, BURST = 1 << 16, 1 << 20
 """What a node may spend in a second, and what it may save up. A byte costs 1."""
 
 MESSAGE_COST, WINDOW_COST, GARBAGE_COST = 128, 8, 16
+FLOOD = 2000
+"""Small messages of one node that can be refused in a second without cost to the others."""
+
 LONGEST_LEAP = 1000
 """A longer gap is no more work, as the gateway leaps over it."""
 
@@ -49,13 +52,24 @@ class Gate:
         self._model, self._key, self._largest = model, model.sensing_key, largest_frame(model)
         self._reader = FrameReader(self._key, self._largest)
         self._credit, self._credited_at = float(BURST), now
-        self._unparsed = self._clock = 0
+        self._unparsed = self._clock = self._asked = 0
+        self._excess, self._second = 0, 0
+        self.request = b""
+        """For the node, after a call of `admit`."""
+
+    @property
+    def is_flooded(self) -> bool:
+        return self._excess > FLOOD
 
     def admit(self, message: bytes, now: float) -> bytes:
         """Return the frames that this message completes, or raise `RefusalError`."""
         earned, self._credited_at = RATE * (now - self._credited_at), now
         self._credit = min(self._credit + earned, BURST)
+        if int(now) != self._second:
+            self._excess, self._second = 0, int(now)
+        self.request = b""
         if self._credit < 0:
+            self._excess += 1 + len(message) // 4096
             raise RefusalError("rate", f"the node sends over {RATE:,} bytes a second; slow it down")
         self._credit -= MESSAGE_COST + min(len(message), LARGEST_MESSAGE)
         if len(message) > LARGEST_MESSAGE:
@@ -90,6 +104,13 @@ class Gate:
                 "give the other its own, or close the study",
             )
         if item.session not in identity.sessions:
+            if identity.serial and isinstance(item, Frame):  # only its header can say whose it is
+                self._asked += 1
+                asking = Frame(
+                    REQUEST, item.session, base=HEADER, payload=bytes([self._asked % 256])
+                )
+                self.request = write_item(asking, self._key)
+                return False
             identity.sessions, self.has_changed = [*identity.sessions[-RECENT:], item.session], True
         if isinstance(item, Frame):
             leap = min(item.first - self._clock, LONGEST_LEAP)
@@ -100,7 +121,11 @@ class Gate:
     def _check_header(self, header: Header) -> None:
         identity = self.identity
         if header.key != self._key:
-            raise RefusalError("sensing", other_sensing(header, self._model))
+            raise RefusalError(
+                "sensing",
+                f"the node has the sensing of {header.model} ({header.key:08x}), and the service "
+                f"that of {self._model.recipe.name} ({self._key:08x}); give both the same model",
+            )
         if header.serial in (0, identity.serial) or header.session in identity.closed:
             return
         if not identity.serial:

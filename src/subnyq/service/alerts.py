@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from subnyq.service.database import service_id
-from subnyq.service.findings import LINK, SILENT, Finding
+from subnyq.service.database import about
+from subnyq.service.findings import LINK, Finding
 from subnyq.service.outbox import Outbox
 
 RAISED, ENDED, WITHDRAWN = "raised", "ended", "withdrawn"
@@ -26,7 +26,7 @@ class Subject(NamedTuple):
 
 class Alerts:
     def __init__(self, database: sqlite3.Connection) -> None:
-        self._database, self._service = database, service_id(database)
+        self._database, self._service = database, about(database)["id"]
         self.outbox = Outbox(database)
 
     def note(self, subject: Subject, found: Finding) -> None:
@@ -62,13 +62,11 @@ class Alerts:
             if row["status"] != WITHDRAWN:
                 self._write(subject, _finding(row), row, WITHDRAWN)
 
-    def silence(self, study: int) -> Finding | None:
-        """Return the one that goes on."""
-        row = self._database.execute(
-            "SELECT * FROM alerts WHERE study = ? AND kind = ? AND type = ? AND status = ?",
-            (study, SILENT, LINK, RAISED),
-        ).fetchone()
-        return row and _finding(row)
+    def ongoing(self, study: int) -> list[Finding]:
+        rows = self._database.execute(
+            "SELECT * FROM alerts WHERE study = ? AND status = ?", (study, RAISED)
+        )
+        return list(map(_finding, rows))
 
     def latest(self, study: int, since_s: float) -> list[Finding]:
         rows = self._database.execute(

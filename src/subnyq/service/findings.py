@@ -12,7 +12,7 @@ from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.tables import BRIDGED_S, SLACK_S, Episodes, Labelled, condense
 
 EPISODE, EVENT, LINK = "episode", "event", "link"
-SILENT, BACK = "silent", "back"
+SILENT, BACK, FAULT = "silent", "back", "fault"
 
 
 class Finding(NamedTuple):
@@ -81,6 +81,7 @@ class EpisodeWatch:
         if episodes.label[last] in self._labels and self._until_s - episodes.end_s[last] <= reach_s:
             going = found.pop()._replace(end_s=None)
             self._open = [windows[windows.start_s >= going.start_s - SLACK_S]]
-            found += [going] * (going.start_s != self._told_s)
+            if going.start_s != self._told_s:
+                found.append(going)
             self._told_s = going.start_s
         return found

@@ -1,6 +1,7 @@
 """A study's gateway: it answers the node, and finds what needs an alert. It rebuilds nothing."""
 
 from collections import deque
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -75,7 +76,8 @@ class Live:
         for segment in reversed(self._link.segments):
             if (own_s := time_s - segment.first * self._window_s) >= 0:
                 if segment.header and segment.header.start:
-                    return segment.header.start + timedelta(seconds=own_s)
+                    with suppress(OverflowError):
+                        return segment.header.start + timedelta(seconds=own_s)
                 break
         return datetime.fromtimestamp(heard + time_s - self.time_s).astimezone()
 

@@ -23,6 +23,7 @@ class Metrics:
         self.waiting = Gauge("waiting_nodes", "Nodes whose frames wait for an answer", **own)
         self.answer_s = Histogram("answer_seconds", "From storing a frame to its answer", **own)
         self.folder_age_s = Gauge("folder_age_seconds", "Of the folder that lags most", **own)
+        self.failed = Gauge("failed_folders", "Folders that could not be written", **own)
         self._refusals: dict[str, tuple[float, str]] = {}
 
     def note_refusal(self, node: str, message: str) -> None:

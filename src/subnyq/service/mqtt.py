@@ -27,6 +27,8 @@ SESSION_S = 86_400
 MOST_UNACKNOWLEDGED = 4096
 MOST_READ = 2000
 
+SPEECHLESS = "it doesn't answer as a broker of MQTT 5 does; check the address and its scheme"
+
 
 def is_loopback(host: str) -> bool:
     try:
@@ -94,7 +96,7 @@ class Client:
     """Joins again by itself. With a `session`, the broker keeps what is not acknowledged."""
 
     def __init__(self, broker: Broker, topics: Sequence[str], session: str | None = None) -> None:
-        self.broker, self.is_ready, self.problem = broker, False, "not joined yet"
+        self.broker, self.is_ready, self.problem = broker, False, SPEECHLESS
         self.delivered: list[int] = []
         """The tags of the messages published for sure that the broker has taken."""
         self.on_join: Callable[[], object] = lambda: None
@@ -126,13 +128,20 @@ class Client:
     def unconfirmed(self) -> int:
         return len(self._sure) + len(self._denied)
 
-    def join(self, patience_s: float) -> None:
-        """Wait for the first connection, and say why if there is none."""
+    def join(self, patience_s: float, probe: str = "") -> None:
+        """Wait for the first connection, and say why if there is none.
+
+        A broker may grant a subscription that it won't serve, so try writing to the topic `probe`.
+        """
         until = time.monotonic() + patience_s
-        while not self.is_ready:
+        while not self.is_ready or self._sure or self._denied:
+            if self._is_fatal or self._denied or time.monotonic() > until:
+                raise SubnyqError(f"{self.broker}: {self.problem or SPEECHLESS}")
             self._exchange(0.1)
-            if not self.is_ready and (self._is_fatal or time.monotonic() > until):
-                raise SubnyqError(f"{self.broker}: {self.problem}")
+            if self.is_ready and probe:
+                self.publish_for_sure(probe, b"")
+                probe = ""
+        self.delivered.clear()
 
     def poll(self, timeout_s: float, others: Sequence[Any] = ()) -> list[tuple[str, bytes]]:
         """Return topics and messages. Wait until one comes, or one of `others` can be read."""
@@ -176,9 +185,11 @@ class Client:
         is_buffered = isinstance(link, ssl.SSLSocket) and link.pending()
         timeout_s = 0 if is_buffered else min(timeout_s, 0.01) if client.want_write() else timeout_s
         if link in wait([*filter(None, [link]), *others], timeout_s) or is_buffered:
-            count = -1
-            while count < (count := len(self._inbox) + len(self.delivered)) < MOST_READ:
+            for _ in range(MOST_READ):
+                before = len(self._inbox), len(self.delivered)
                 client.loop_read()
+                if before == (len(self._inbox), len(self.delivered)):
+                    break
         client.loop_write()
         client.loop_misc()
         if client.socket() is None and self.is_ready:
@@ -196,14 +207,13 @@ class Client:
             options = {"clean_start": not self._session, "properties": properties}
         try:
             self._paho.connect(self.broker.host, self.broker.port, KEEPALIVE_S, **options)
-            self.problem = (
-                "it doesn't answer as a broker of MQTT 5 does; check the address and scheme"
-            )
         except ssl.SSLCertVerificationError as error:
             self._is_fatal = True
             self.problem = (
                 f"its certificate is not trusted ({error.verify_message}); set SUBNYQ_MQTT_CA"
             )
+        except ssl.SSLError, ConnectionResetError:
+            self.problem = SPEECHLESS
         except OSError as error:
             self.problem = f"can't be reached ({error.strerror or error}); check that it is running"
 

@@ -36,6 +36,7 @@ class Job(NamedTuple):
     checked_s: float
     with_report: bool
     is_last: bool  # the study is closed
+    has_fault: bool
 
 
 class Outcome(NamedTuple):
@@ -65,16 +66,17 @@ def write_up(model: Pipeline, job: Job) -> Outcome:
 def _write_up(model: Pipeline, job: Job) -> Outcome:
     if not job.with_report:  # it would be out of date
         (job.folder / REPORT).unlink(missing_ok=True)
-    checkpoint, result = follow(model, job.folder, job.size, job.node)
+    checkpoint, result = follow(model, job.folder, job.size, job.node, is_cut=job.has_fault)
     if not result or not checkpoint.ledger:
         return Outcome(job, edition=checkpoint.edition)
     if job.with_report:
         with GrowingFiles(job.folder, {}).replacing(REPORT) as path:
             draw_report(model, replace(result, windows=read_windows(job.folder)), path)
-    stamp(job.folder)
+    stamp(job.folder, result.summary.get("events", ()))
     final_s = checkpoint.ledger.final_s
     since_s = job.checked_s if job.edition == checkpoint.edition else 0
-    until_s = math.inf if job.is_last or checkpoint.gateway.link.is_complete else final_s
+    is_over = job.is_last or job.has_fault or checkpoint.gateway.link.is_complete
+    until_s = math.inf if is_over else final_s
     episodes, events = result.episodes, result.events.get("events")
     findings = list(of_episodes(episodes[episodes.end_s >= since_s], labels_of_note(model)))
     findings += of_events(events[events.end_s >= since_s]) if events else ()

@@ -91,16 +91,16 @@ class _Uplink:
     def _deliver(self, message: bytes) -> None:
         self._spend(MESSAGE_COST + len(message))
         time.sleep(max(0, self._allowed_at - time.monotonic()))
-        began, wait_s, receipt, is_told = time.monotonic(), RESEND_S, receipt_for(message), False
+        began, wait_s, receipt = time.monotonic(), RESEND_S, receipt_for(message)
         while time.monotonic() - began < (PATIENCE_S if self.sent else FIRST_ANSWER_S):
             self._client.publish(self._topic, message)
             until = time.monotonic() + wait_s
             while (left_s := until - time.monotonic()) > 0:
-                if receipt in self._listen(left_s):
+                if self._listen(left_s, receipt):
                     self.sent += len(message)
                     return
-            if wait_s == LONGEST_RESEND_S and not is_told:
-                is_told = not self._note("waiting for the service")
+            if 2 * wait_s == LONGEST_RESEND_S:
+                self._note(f"waiting for a service at {self._client.broker}")
             wait_s = min(2 * wait_s, LONGEST_RESEND_S)
         raise SubnyqError(
             f"{self._client.broker}: {self._client.problem or 'no service answers'} on "
@@ -110,15 +110,19 @@ class _Uplink:
     def _spend(self, cost: int) -> None:
         self._allowed_at = max(self._allowed_at, time.monotonic() - 8) + 1.1 * cost / RATE
 
-    def _listen(self, timeout_s: float) -> list[bytes]:
-        """Pass requests to the node, and return the receipts."""
-        receipts = []
+    def _listen(self, timeout_s: float, receipt: bytes | None = None) -> bool:
+        """Pass requests to the node, and say whether this receipt has come."""
+        has_come = False
         for topic, message in self._client.poll(min(timeout_s, 0.5)):
             if topic.endswith(f"/{names.DOWN}"):
                 self._node.receive(message)
-            elif not message.startswith(b"{"):
-                receipts.append(message)
-            elif (refusal := json.loads(message))["kind"] != "rate":
-                raise SubnyqError(f"the service refused {refusal['node']}: {refusal['message']}")
+            elif message.startswith(b"{"):
+                refusal = json.loads(message)
+                if refusal["of"].encode() == receipt and refusal["kind"] != "rate":
+                    raise SubnyqError(
+                        f"the service refused {refusal['node']}: {refusal['message']}"
+                    )
+            else:
+                has_come |= message == receipt
         self._client.acknowledge()
-        return receipts
+        return has_come

@@ -12,7 +12,7 @@ from threading import Event
 from subnyq.errors import SubnyqError
 from subnyq.pipeline.model import Pipeline
 from subnyq.service import names
-from subnyq.service.database import service_id
+from subnyq.service.database import about
 from subnyq.service.filing import Filing
 from subnyq.service.metrics import Metrics
 from subnyq.service.mqtt import Broker, Client
@@ -25,12 +25,17 @@ IDLE_S, WORK_S = 0.05, 0.1
 GATHER_S_A_NODE = 1e-5
 """A large ward lets messages gather, as each flush of the disk has its cost."""
 
-RETRY_S = 2
+DISK_RETRY_S = LAST_ALERTS_S = 2
 SHUN_S = 10
 """So long, the broker is asked to send nothing of a node that floods."""
 
 MOST_POSTED = 20
 """Alerts that wait for the broker's word. Mosquitto allows a client no more."""
+
+
+STALLED_S = 30
+
+Question = tuple[str, str, int | None, Future[Path]]
 
 
 class Service:
@@ -46,7 +51,7 @@ class Service:
         self.model, self.metrics = model, Metrics()
         self._folder, self._broker, self._topics = folder, broker, topics
         self._most_nodes, self._note = most_nodes, note
-        self._asked = SimpleQueue[tuple[str, str, Future[Path]]]()
+        self._asked = SimpleQueue[Question]()
         self._shift: _Shift | None = None
         self._studies: dict[str, Study] = {}
         self._trouble = "starting"
@@ -55,17 +60,19 @@ class Service:
     def problem(self) -> str:
         """Why no node is being heard, if none is."""
         if shift := self._shift:
+            if time.monotonic() - shift.stepped_at > STALLED_S:
+                return "the service has stalled; check its disk and its load"
             return shift.client.problem and f"{self._broker}: {shift.client.problem}"
         return self._trouble
 
     def studies(self) -> list[Study]:
         return list(self._studies.values())
 
-    def ask(self, what: str, node: str) -> Future[Path]:
+    def ask(self, what: str, node: str, study: int | None) -> Future[Path]:
         """Ask from any thread for a node's `report`, or to `close` its study."""
         if not self._shift:
             raise SubnyqError(self._trouble)
-        self._asked.put((what, node, answer := Future[Path]()))
+        self._asked.put((what, node, study, answer := Future[Path]()))
         return answer
 
     def run(self, stop: Event, on_ready: Callable[[], object]) -> None:
@@ -76,12 +83,12 @@ class Service:
                 with ExitStack() as stack:
                     shift = self._begin(stack)
                     if is_first:
-                        shift.client.join(JOIN_S)
+                        shift.client.join(JOIN_S, self._topics.of("_", names.STORED))
                         on_ready()
                     self._shift, is_first = shift, False
                     while not stop.is_set():
                         shift.step(self._asked)
-                        if self.problem != told and (self.problem or shift.ward.now > RETRY_S):
+                        if self.problem != told and (self.problem or shift.ward.now > DISK_RETRY_S):
                             self._note((told := self.problem) or "serving again")
                     self._shift, self._trouble = None, "stopping"
                     shift.finish(self._note)
@@ -94,7 +101,7 @@ class Service:
                     raise SubnyqError(self._trouble) from error
                 if told != self._trouble:
                     self._note(told := self._trouble)
-                stop.wait(RETRY_S)
+                stop.wait(DISK_RETRY_S)
 
     def _begin(self, stack: ExitStack) -> _Shift:
         def publish(node: str, leaf: str, message: bytes) -> None:
@@ -104,7 +111,7 @@ class Service:
         ward = Ward(self.model, self._folder, publish, self.metrics, self._most_nodes)
         stack.callback(ward.close)
         self._studies = ward.studies
-        session = f"subnyq-{service_id(ward.database)}-{self._topics.prefix}"
+        session = f"subnyq-{about(ward.database)['client']}-{self._topics.prefix}"
         client = Client(self._broker, [self._topics.of("+", names.UP)], session)
         stack.callback(client.close)
         scribe = Scribe(self.model, self._folder)
@@ -122,24 +129,24 @@ class _Shift:
         self.ward, self.client, client.on_join = ward, client, self._joined
         self._scribe, self._topics, self._metrics = scribe, topics, metrics
         self._filing = Filing(ward)
-        self._stepped_at, self._shunned_at, self._shunned = time.monotonic(), 0.0, set[str]()
+        self.stepped_at, self._shunned_at, self._shunned = time.monotonic(), 0.0, set[str]()
         metrics.folder_age_s.set_function(self._filing.oldest_s)
 
-    def step(self, asked: SimpleQueue[tuple[str, str, Future[Path]]]) -> None:
+    def step(self, asked: SimpleQueue[Question]) -> None:
         ward, client = self.ward, self.client
         if not ward.is_busy and client.unconfirmed < MOST_POSTED:
             gather_s = min(IDLE_S, GATHER_S_A_NODE * len(ward.studies))
-            time.sleep(max(0, self._stepped_at + gather_s - time.monotonic()))
+            time.sleep(max(0, self.stepped_at + gather_s - time.monotonic()))
         messages = client.poll(0 if ward.is_busy else IDLE_S, self._scribe.pipes)
-        before, self._stepped_at = self._stepped_at, time.monotonic()
-        ward.tick((self._stepped_at - before) * client.is_ready)
+        before, self.stepped_at = self.stepped_at, time.monotonic()
+        ward.tick(min(self.stepped_at - before, 1) * client.is_ready)
         ward.store((topic.rsplit("/", 2)[1], message) for topic, message in messages)
         client.acknowledge()
         self._shun_floods()
         ward.work(WORK_S)
         while not asked.empty():
-            what, node, answer = asked.get()
-            {"report": self._filing.report, "close": self._filing.close}[what](node, answer)
+            what, node, study, answer = asked.get()
+            {"report": self._filing.report, "close": self._filing.close}[what](node, study, answer)
         self._file()
         self._post()
 
@@ -148,19 +155,20 @@ class _Shift:
         ward, noted_at = self.ward, time.monotonic()
         while ward.is_busy:
             ward.work(WORK_S)
-            self.client.poll(0)
+            self.client.poll(0)  # to keep the connection
         self._filing.complete_all()
         while self._filing.hurried or self._scribe.jobs:
+            ward.work(WORK_S)
             self._file()
             self._post()
             self.client.poll(IDLE_S * bool(self._scribe.jobs), self._scribe.pipes)
             if time.monotonic() - noted_at > 10:
                 noted_at = time.monotonic()
                 note(f"folders left to complete: {self._filing.hurried + len(self._scribe.jobs):,}")
-        until = time.monotonic() + RETRY_S
+        until = time.monotonic() + LAST_ALERTS_S
         while self._post() and self.client.is_ready and time.monotonic() < until:
             self.client.poll(IDLE_S)
-        if failed := [study.error for study in ward.studies.values() if study.error]:
+        if failed := [error for study in ward.studies.values() if (error := study.results.error)]:
             raise SubnyqError(f"{len(failed):,} folders are not complete. The first: {failed[0]}")
 
     def _file(self) -> None:
@@ -209,5 +217,5 @@ class _Shift:
 
 def _disappoint(ward: Ward) -> None:
     for study in ward.studies.values():
-        for caller in study.callers:
+        for caller in study.results.callers:
             caller.set_exception(SubnyqError("the service was interrupted; ask again"))

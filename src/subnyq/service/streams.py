@@ -14,6 +14,9 @@ from pathlib import Path
 
 FLUSH_EVERY_S = 60
 
+UNUSABLE = FileNotFoundError, FileExistsError, NotADirectoryError, PermissionError
+"""What befalls one stream, and says nothing of the disk."""
+
 
 class Streams:
     def __init__(self, database: sqlite3.Connection) -> None:
@@ -30,9 +33,9 @@ class Streams:
             tails[study].append((offset, frames))
         for study in tails.keys() & paths.keys():
             path = paths[study]
-            if not tails[study][0][0]:
-                create(path)
-            if path.is_file():
+            with suppress(*UNUSABLE):
+                if not tails[study][0][0]:
+                    create(path)
                 self._unflushed.add(path)
                 with path.open("r+b") as file:
                     for offset, frames in tails[study]:
@@ -69,7 +72,11 @@ def create(path: Path) -> None:
 
 
 def flush(paths: Iterable[Path]) -> None:
+    """Take files or folders. One that has gone was flushed before it moved."""
     for path in paths:
-        # A study that is closed is flushed before it moves.
-        with suppress(FileNotFoundError), path.open("r+b") as file:
-            os.fsync(file.fileno())
+        with suppress(*UNUSABLE):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

@@ -27,6 +27,20 @@ URGENCY = (
 """The most urgent first."""
 
 
+@dataclass
+class Results:
+    """How a study's folder stands."""
+
+    size: int = -1  # the bytes of the stream that it is of
+    written_at: float = 0.0  # on the ward's clock
+    rests_until: float = 0.0
+    has_report: bool = False
+    error: str = ""
+    edition: str | None = None  # that the alerts were last held to
+    checked_s: float = 0.0  # and how far
+    callers: list[Future[Path]] = field(default_factory=list)  # who wait for it
+
+
 @dataclass(eq=False)
 class Study:
     number: int
@@ -35,24 +49,17 @@ class Study:
     size: int = 0  # the bytes of its stream that may be used
     fault: str = ""  # why no more may
     archive: Path | None = None  # where it goes, once it is closed
-    heard: float = 0.0  # the time of day
-    heard_at: float = 0.0  # and on the ward's clock
+    heard: float = 0.0  # the time of day of its last message
+    sensed_at: float = 0.0  # that of its last new window, on the ward's clock
     live: Live | None = None  # while it may have something to do
     receipts: list[bytes] = field(default_factory=list)  # that follow the answer
     waiting_since: float | None = None
     silence: Finding | None = None
+    had_fault: Finding | None = None  # its alert, which outlasts a restart
     has_ended: bool = False
     status: dict[str, Any] = field(default_factory=dict)
     recent: list[Finding] = field(default_factory=list)
-    # What the scribe has done:
-    edition: str | None = None
-    checked_s: float = 0.0
-    written: int = -1  # bytes of the stream
-    written_at: float = 0.0
-    rests_until: float = 0.0
-    has_report: bool = False
-    error: str = ""
-    callers: list[Future[Path]] = field(default_factory=list)  # who wait for the folder
+    results: Results = field(default_factory=Results)
 
     @property
     def stream(self) -> Path:
@@ -64,17 +71,22 @@ class Study:
         return min(self.live.offset, self.size) if self.live else self.size
 
     @property
+    def is_complete(self) -> bool:
+        """Whether its folder has all that is known, and a report."""
+        return self.results.has_report and self.results.size == self.taken
+
+    @property
     def link(self) -> str:
         if self.archive or self.fault:
             return "closing" if self.archive else "fault"
         return "ended" if self.has_ended else "silent" if self.silence else "live"
 
-    def describe(self, flagged: bool) -> dict[str, Any]:
+    def describe(self, flagged: bool, now: float) -> dict[str, Any]:
         """Return its row of the ward page. `flagged` says whether episodes are bad news."""
         status, latest = self.status, dict[str, Finding]()
         for found in self.recent:
             latest.setdefault(found.kind, found)
-        time_s = status.get("time_s", 0)
+        time_s = status.get("time_s", 0) + max(0, now - self.heard)
         shown = [
             found
             for found in latest.values()
@@ -106,7 +118,7 @@ class Study:
                 {"kind": found.kind, "ago_s": found.end_s and round(time_s - found.end_s)}
                 for found in sorted(shown, key=lambda found: URGENCY.index(_concern(found)))
             ],
-            "problem": self.fault or self.error or None,
+            "problem": self.fault or self.results.error or None,
         }
 
 

@@ -5,8 +5,10 @@ after a kill.
 """
 
 import json
+import sqlite3
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -17,17 +19,20 @@ from subnyq.pipeline.gateway.connection import SILENT_REPORTS
 from subnyq.pipeline.model import Pipeline
 from subnyq.results.following import STREAM
 from subnyq.service import database, names
-from subnyq.service.admission import Gate, Identity, RefusalError, receipt_for
+from subnyq.service.admission import LARGEST_STREAM, Gate, Identity, RefusalError, receipt_for
 from subnyq.service.alerts import Alerts, Subject
-from subnyq.service.findings import BACK, LINK, SILENT, Finding
+from subnyq.service.findings import BACK, FAULT, LINK, SILENT, Finding
 from subnyq.service.live import Live
 from subnyq.service.metrics import Metrics
-from subnyq.service.streams import Streams, create
+from subnyq.service.streams import UNUSABLE, Streams, create
 from subnyq.service.study import RECENT_S, Study
 
 MOST_NODES = 10_000
 MOST_STRANGERS = 1024
 """Ids without a study whose gates are kept."""
+
+MOST_CLOSED = 32
+"""Sessions of earlier patients that are known as such."""
 
 TURN_BYTES = 2048
 """What one study's gateway takes before the next one's turn."""
@@ -47,8 +52,9 @@ class Ward:
         metrics: Metrics,
         most_nodes: int = MOST_NODES,
     ) -> None:
-        self.model, self.folder, self.now = model, folder, 0.0
-        """`now` runs only while the service can hear: its own absence is nobody's silence."""
+        self.model, self.folder = model, folder
+        self.now = 0.0
+        """It runs only while the service can hear: its own absence is nobody's silence."""
         self.studies: dict[str, Study] = {}
         self.flooding: set[str] = set()
         self.on_end: Callable[[Study], object] = lambda study: None
@@ -60,18 +66,21 @@ class Ward:
         self._folded: dict[str, str] = {}
         self._turns: dict[Study, None] = {}
         self._swept_at = 0.0
-        self.database = database.connect(folder)
+        self.database = database.connect(folder, model)
         self.alerts, self._streams = Alerts(self.database), Streams(self.database)
         try:
             self._load()
         except BaseException:
             self.close()
             raise
-        self._unloaded = list(self.studies.values())
+        self._unloaded = dict.fromkeys(self.studies.values())
 
     @property
     def is_busy(self) -> bool:
         return bool(self._turns or self._unloaded)
+
+    def has_work(self, study: Study) -> bool:
+        return study in self._turns or study in self._unloaded
 
     def store(self, messages: Iterable[tuple[str, bytes]]) -> None:
         """Return when the disk has them. Each message comes with its node's id."""
@@ -80,7 +89,7 @@ class Ward:
             try:
                 self._store(node, gate, message)
             except RefusalError as refusal:
-                self._refuse(node, gate, refusal)
+                self._refuse(node, gate, refusal, receipt_for(message))
             if gate.has_changed and (study := self.studies.get(node)):
                 self.update(study, identity=json.dumps(asdict(gate.identity)))
                 gate.has_changed = False
@@ -90,9 +99,17 @@ class Ward:
         """Give the studies that have news their turns, for about so long."""
         until = time.perf_counter() + seconds
         while self.is_busy and time.perf_counter() < until:
-            study = next(iter(self._turns)) if self._turns else self._unloaded.pop()
-            self._turns.pop(study, None)
-            self._turn(study)
+            self._dismiss(study := next(iter(self._turns or self._unloaded)))
+            try:
+                self._turn(study)
+            except UNUSABLE as error:
+                self._give_up(study, f"its stream can't be read: {error.strerror}")
+            except OSError, sqlite3.Error:
+                raise
+            except SubnyqError as error:
+                self._give_up(study, str(error))
+            except Exception as error:  # one study must not stop the others
+                self._give_up(study, f"subnyq failed on this stream with {error!r}")
         self._metrics.waiting.set(len(self._turns))
 
     def tick(self, seconds: float) -> None:
@@ -103,14 +120,13 @@ class Ward:
         if self.now - self._swept_at >= 1:
             self._swept_at = self.now
             for study in self.studies.values():
-                if study.live and self.now - study.heard_at > 2 * self._report_s:
+                if study.live and self.now - study.sensed_at > 2 * self._report_s:
                     self._attend_to_quiet(study)
 
     def subject(self, study: Study) -> Subject:
-        def clock(time_s: float) -> datetime:
-            return self._wake(study).clock(time_s, study.heard)
-
-        return Subject(study.number, study.node, clock)
+        return Subject(
+            study.number, study.node, lambda at_s: self._wake(study).clock(at_s, study.heard)
+        )
 
     def update(self, study: Study, **columns: object) -> None:
         assignments = ", ".join(f"{name} = ?" for name in columns)
@@ -125,16 +141,17 @@ class Ward:
         """Let the live gateway go on from the folder's checkpoint."""
         study.live, self._turns[study] = None, None
 
+    def end_alerts(self, study: Study) -> None:
+        for found in self.alerts.ongoing(study.number):
+            end_s = max(found.start_s, study.status.get("time_s", 0))
+            self._note_now(study, found._replace(end_s=end_s))
+
     def forget(self, study: Study) -> None:
-        if study.silence:
-            self._note_link(study, study.silence._replace(end_s=study.silence.start_s))
-        del (
-            self.studies[study.node],
-            self._gates[study.node],
-            self._folded[names.folded(study.node)],
-        )
-        self._turns.pop(study, None)
-        self._unloaded = [each for each in self._unloaded if each is not study]
+        self.update(study, is_filed=True)
+        self.database.commit()
+        del self.studies[study.node], self._gates[study.node]
+        del self._folded[names.folded(study.node)]
+        self._dismiss(study)
 
     def close(self) -> None:
         self._streams.close()
@@ -143,10 +160,8 @@ class Ward:
     def _load(self) -> None:
         for row in self.database.execute("SELECT * FROM studies WHERE NOT is_filed").fetchall():
             study = self._add(row["number"], row["node"], Identity(**json.loads(row["identity"])))
-            study.fault, study.edition = row["fault"] or "", row["edition"]
-            study.checked_s = row["checked_s"]
+            study.results.edition, study.results.checked_s = row["edition"], row["checked_s"]
             study.archive = row["archive"] and self.folder / row["archive"]
-            study.size = row["usable"] or 0
             if study.archive and study.archive.exists():
                 study.folder = study.archive
         for stream in sorted(self.folder.glob(f"*/{STREAM}")):  # that the index has lost
@@ -156,15 +171,17 @@ class Ward:
         heard = {each: _modified(each.stream) for each in self.studies.values()}
         self._streams.restore({each.number: each.stream for each in self.studies.values()})
         for study in self.studies.values():
-            create(study.stream)
-            study.heard, study.silence = heard[study], self.alerts.silence(study.number)
-            study.size = study.size if study.fault else study.stream.stat().st_size
+            ongoing = {each[:2]: each for each in self.alerts.ongoing(study.number)}
+            study.silence, study.had_fault = ongoing.get((LINK, SILENT)), ongoing.get((LINK, FAULT))
+            study.heard = heard[study]
+            with suppress(*UNUSABLE):
+                study.size = study.stream.stat().st_size
         self.database.commit()
 
     def _add(self, number: int, node: str, identity: Identity) -> Study:
-        study = Study(number, node, self.folder / names.folder_name(node), heard_at=self.now)
+        study = Study(number, node, self.folder / names.folder_name(node), sensed_at=self.now)
         self.studies[node], self._folded[names.folded(node)] = study, node
-        study.written_at = self.now
+        study.results.written_at = self.now
         gate = self._strangers.pop(node, None)
         self._gates[node] = gate or Gate(self.model, identity, self.now)
         return study
@@ -183,31 +200,39 @@ class Ward:
             last = self.database.execute(
                 "SELECT identity FROM studies WHERE node = ? ORDER BY number DESC", (node,)
             ).fetchone()
-            closed = json.loads(last[0])["sessions"] if last else []
+            before = Identity(**json.loads(last[0])) if last else Identity()
+            closed = [*before.closed, *before.sessions][-MOST_CLOSED:]
             self._strangers[node] = Gate(self.model, Identity(closed=closed), self.now)
         return self._strangers[node]
 
     def _store(self, node: str, gate: Gate, message: bytes) -> None:
         study = self.studies.get(node)
-        if not (frames := gate.admit(message, self.now)):
+        if study and study.archive:
+            return  # with no receipt, it will come again or be asked for
+        frames = gate.admit(message, self.now)
+        if gate.request:
+            self._publish(node, names.DOWN, gate.request)
+        if not frames:
             return
         if study is None:
             self._check_room_for(node)
             study = self._open(node, gate.identity)
-            create(study.stream)
         if study.fault:
-            raise RefusalError("fault", f"{study.fault}. Close the study to begin again")
-        if study.archive:
-            return  # it has no receipt, so it will come again
-        try:
-            self._streams.append(study.number, study.stream, study.size, frames)
-        except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+            raise RefusalError(FAULT, f"{study.fault}. Close the study to begin again")
+        if study.size >= LARGEST_STREAM:
             raise RefusalError(
-                "folder", f"its stream can't be written: {error.strerror}"
-            ) from error
+                "full", f"its stream has {LARGEST_STREAM >> 20} MiB; close the study"
+            )
+        try:
+            if not study.size:
+                create(study.stream)
+            self._streams.append(study.number, study.stream, study.size, frames)
+        except UNUSABLE as error:
+            message_for_node = f"its stream can't be written: {error.strerror}"
+            raise RefusalError("folder", message_for_node) from error
         study.size += len(frames)
         study.receipts.append(receipt_for(message))
-        study.heard, study.heard_at = time.time(), self.now
+        study.heard = time.time()
         study.waiting_since = study.waiting_since or time.perf_counter()
         self._turns[study] = None
         self._metrics.messages.inc()
@@ -230,19 +255,27 @@ class Ward:
                 "id", f"{folder.name} is in the way in the service's folder; move it"
             )
 
-    def _refuse(self, node: str, gate: Gate, refusal: RefusalError) -> None:
+    def _refuse(self, node: str, gate: Gate, refusal: RefusalError, receipt: bytes) -> None:
         self._metrics.refused.labels(refusal.reason).inc()
-        if refusal.reason == "rate":
+        if gate.is_flooded:
             self.flooding.add(node)
         if self.now - gate.refused_at >= REFUSAL_EVERY_S:
             gate.refused_at = self.now
-            facts = {"type": "refusal", "kind": refusal.reason, "message": str(refusal)}
-            start = datetime.now().astimezone().isoformat(timespec="milliseconds")
+            facts = {
+                "node": node,
+                "type": "refusal",
+                "kind": refusal.reason,
+                "start": datetime.now().astimezone().isoformat(timespec="milliseconds"),
+                "message": str(refusal),
+                "of": receipt.decode(),
+            }
             for leaf in (names.STORED, names.EVENTS):
-                self._publish(
-                    node, leaf, json.dumps({"node": node, "start": start} | facts).encode()
-                )
+                self._publish(node, leaf, json.dumps(facts).encode())
             self._metrics.note_refusal(node, str(refusal))
+
+    def _dismiss(self, study: Study) -> None:
+        self._turns.pop(study, None)
+        self._unloaded.pop(study, None)
 
     def _wake(self, study: Study) -> Live:
         study.live = study.live or Live(self.model, study.folder, study.size)
@@ -256,14 +289,13 @@ class Ward:
                 file.seek(live.offset)
                 frames = file.read(min(TURN_BYTES, study.size - live.offset))
             study.size = study.size if frames else live.offset  # someone has cut the file
-        try:
-            reply, findings = live.take(frames, self.now)
-        except Exception as error:  # one study must not stop the others
-            self._give_up(study, live.offset, error)
-            return
-        if reply and not study.fault:
+        before_s = max(live.time_s, study.silence.start_s if study.silence else 0)
+        reply, findings = live.take(frames, self.now)
+        if reply:
             self._publish(study.node, names.DOWN, reply)
-        if study.silence and study.receipts:
+        # A node that has stopped sensing may still answer.
+        if study.receipts and (live.time_s > before_s or live.has_ended):
+            study.sensed_at = self.now
             self._end_silence(study, live)
         for found in findings:
             self.alerts.note(self.subject(study), found)
@@ -283,38 +315,42 @@ class Ward:
         study.receipts, study.waiting_since = [], None
         if study.has_ended and is_news:
             self.on_end(study)
+        if study.had_fault and not study.fault:
+            self._note_now(study, study.had_fault._replace(end_s=live.time_s))
+            study.had_fault = None
 
-    def _give_up(self, study: Study, usable: int, error: Exception) -> None:
-        is_ours = isinstance(error, SubnyqError)
-        study.fault = str(error) if is_ours else f"subnyq failed on this stream with {error!r}"
-        study.size, study.live, study.receipts = usable, None, []
-        self.update(study, fault=study.fault, usable=usable)
-        self._gates[study.node].refused_at = -REFUSAL_EVERY_S
-        self._refuse(study.node, self._gates[study.node], RefusalError("fault", study.fault))
-        self._note_link(study, Finding(LINK, "fault", study.status.get("time_s", 0.0)))
+    def _give_up(self, study: Study, fault: str) -> None:
+        """Believe nothing after this. The next start tries again, in case the fault was ours."""
+        study.fault, study.size, study.live, study.receipts = fault, study.taken, None, []
+        if not study.had_fault:
+            study.had_fault = Finding(LINK, FAULT, study.status.get("time_s", 0.0))
+            self._note_now(study, study.had_fault)
+        self.on_end(study)
 
     def _attend_to_quiet(self, study: Study) -> None:
         assert study.live
-        quiet_s, is_over = self.now - study.heard_at, study.has_ended or study.fault
+        quiet_s, is_over = self.now - study.sensed_at, study.has_ended or study.fault
         if study in self._turns:
             return
         if quiet_s > SILENT_REPORTS * self._report_s and not (study.silence or is_over):
             study.silence = Finding(LINK, SILENT, study.live.time_s)
-            self._note_link(study, study.silence, study.heard)
-        if is_over or quiet_s > self._keep_s + (SILENT_REPORTS + 1) * self._report_s:
+            self._note_now(study, study.silence, quiet_s)
+        # By then the gateway has given up what is missing.
+        is_spent = quiet_s > self._keep_s + (SILENT_REPORTS + 1) * self._report_s
+        if is_over or is_spent:
             study.live = None
         else:
             self._turns[study] = None
 
     def _end_silence(self, study: Study, live: Live) -> None:
-        assert study.silence
-        self._note_link(study, study.silence._replace(end_s=live.time_s))
-        self._note_link(study, Finding(LINK, BACK, live.time_s, live.time_s))
-        study.silence = None
+        if study.silence:
+            self._note_now(study, study.silence._replace(end_s=live.time_s))
+            self._note_now(study, Finding(LINK, BACK, live.time_s, live.time_s))
+            study.silence = None
 
-    def _note_link(self, study: Study, found: Finding, when: float | None = None) -> None:
+    def _note_now(self, study: Study, found: Finding, ago_s: float = 0) -> None:
         """These are the service's own findings, so they have its time."""
-        moment = datetime.fromtimestamp(when or time.time()).astimezone()
+        moment = datetime.fromtimestamp(time.time() - ago_s).astimezone()
         self.alerts.note(Subject(study.number, study.node, lambda _: moment), found)
 
 

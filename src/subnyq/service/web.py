@@ -54,7 +54,7 @@ class Served(Protocol):
 
     def studies(self) -> list[Study]: ...
 
-    def ask(self, what: str, node: str) -> Future[Path]: ...
+    def ask(self, what: str, node: str, study: int | None) -> Future[Path]: ...
 
 
 def guard(token: str, port: int, hosts: Collection[str]) -> Middleware:
@@ -96,7 +96,7 @@ def application(service: Served, guarding: Middleware) -> Starlette:
     flagged = recipe.labels.flagged
 
     def rows() -> list[dict[str, Any]]:
-        return [study.describe(bool(flagged)) for study in service.studies()]
+        return [study.describe(bool(flagged), time.time()) for study in service.studies()]
 
     async def page(_: Request) -> Response:
         facts = {"model": recipe.name, "is_ecg": ECG in recipe.signal.modalities}
@@ -124,10 +124,13 @@ def application(service: Served, guarding: Middleware) -> Starlette:
 
     async def ask(what: str, request: Request, answer: Callable[[Path], Response]) -> Response:
         try:
-            asked = service.ask(what, request.query_params.get("node", ""))
+            node, study = request.query_params.get("node", ""), request.query_params.get("study")
+            asked = service.ask(what, node, None if study is None else int(study))
             return answer(await asyncio.shield(asyncio.wrap_future(asked)))
         except LookupError as error:
             return PlainTextResponse(str(error), 404)
+        except ValueError:
+            return PlainTextResponse("study must be a number", 400)
         except FileNotFoundError:
             return PlainTextResponse("Too little has come from the node to judge.", 404)
         except SubnyqError as error:
@@ -151,6 +154,7 @@ def application(service: Served, guarding: Middleware) -> Starlette:
         counts = Counter(study.link for study in service.studies())
         for link in LINKS:
             service.metrics.nodes.labels(link).set(counts[link])
+        service.metrics.failed.set(sum(bool(each.results.error) for each in service.studies()))
         service.metrics.healthy.set(not service.problem)
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 

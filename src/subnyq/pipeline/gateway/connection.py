@@ -39,14 +39,6 @@ def timing_of(model: Pipeline) -> Timing:
     return Timing(link.report_every, link.keep, model.recipe.signal.window_s)
 
 
-def other_sensing(header: Header, model: Pipeline) -> str:
-    return (
-        f"the stream was made for the sensing of {header.model} ({header.key:08x}), and "
-        f"{model.recipe.name} has another ({model.sensing_key:08x}); "
-        "run it with a model of the same sensor and signal"
-    )
-
-
 class Connection:
     def __init__(self, model: Pipeline, state: LinkState) -> None:
         self.troubles: list[Trouble] = []
@@ -204,7 +196,12 @@ class Connection:
 
     def _check_sensing(self, header: Header) -> None:
         if header.key != self._key:
-            self.refuse("header", other_sensing(header, self._model))
+            self.refuse(
+                "header",
+                f"the stream was made for the sensing of {header.model} ({header.key:08x}), and "
+                f"{self._model.recipe.name} has another ({self._key:08x}); "
+                "run it with a model of the same sensor and signal",
+            )
 
     def _first_window_at(self, start: datetime | None) -> int | None:
         """Place a time by the earliest segment on the same clock, so that no error adds up."""

@@ -15,9 +15,9 @@ function ago(seconds) {
   return `${Math.round(seconds / 3600)} h ago`;
 }
 
-async function close(node) {
+async function close({ node, study }) {
   if (!confirm(`Close the study on ${node}? The node must be restarted for the next patient.`)) return;
-  const response = await fetch(`close?${new URLSearchParams({ node })}`, { method: "POST" });
+  const response = await fetch(`close?${new URLSearchParams({ node, study })}`, { method: "POST" });
   if (!response.ok) alert(await response.text());
   refresh();
 }
@@ -43,7 +43,7 @@ function row(node, ward) {
   const href = `report?${new URLSearchParams({ node: node.node })}`;
   const own = rows.get(node.study) ?? element("tr", {},
     element("td", {}, element("a", { href }, node.node)),
-    element("td", {}, element("button", { onclick: () => close(node.node) }, "Close study")));
+    element("td", {}, element("button", { onclick: () => close(node) }, "Close study")));
   while (own.cells.length > 2) own.deleteCell(1);
   own.firstChild.after(...cells(node, ward));
   own.className = node.urgency ?? "";
