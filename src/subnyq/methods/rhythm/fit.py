@@ -1,7 +1,5 @@
 """Trains the rhythm classifier, for all levels at once."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -32,15 +30,6 @@ BATCH = 48
 STRIP = 28  # windows
 SMOOTHING = 0.01
 
-MISLABELLED = 0.03
-"""The odds that a label is wrong, as where a Holter record holds unmarked AF."""
-
-NOISY = 0.03
-"""The harm from which noise hides P waves. A flagged window then has its full `caution`."""
-
-ABSTAIN_CREDIT = ((0.03, 0.07, 0.15), (0, 0.9, 0.98))
-"""Harm, against the credit that `unreadable` then earns."""
-
 BEAT_WINDOWS_S = 0.5, 2
 """The beat head sees too little of shorter windows, and too coarsely into longer ones."""
 
@@ -57,13 +46,12 @@ WEIGHTS = (
 def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
     sensor = require(job.pipeline.sensor, CoarseEstimator)
     strips, random, top = Strips(job, settings), job.random, len(sensor.levels) - 1
-    flagged = job.pipeline.flagged
     # The node rests at the coarser levels, but P waves are learned best from the middle ones.
     chances = np.array([2.0, 3.0, 3.0, *[1.0] * top])[: top + 1]
 
-    def draw(length: int) -> tuple[np.ndarray, ...]:
-        """Return the input, the readable mask, labels, weights, abstaining's credit, and beats."""
-        samples, labels, harms, targets = strips.draw(BATCH, length)
+    def draw(length: int) -> tuple[Floats, Floats, np.ndarray, Floats, Floats]:
+        """Return the input, the readable mask, labels, the credit for abstaining, and beats."""
+        samples, labels, credits, targets = strips.draw(BATCH, length)
         levels = random.choice(top + 1, (BATCH, 2), p=chances / chances.sum())
         switch = random.integers(4 * length, size=(BATCH, 1))
         levels = np.where(np.arange(length) < switch, levels[:, :1], levels[:, 1:])
@@ -79,27 +67,21 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
         mask = readable[:, None, None].astype(np.float32)
         targets[~readable] = np.nan
         targets = targets.reshape(BATCH, -1, beats.OUTPUTS)
-        labels = np.where(readable, labels, NO_LABEL)
-        caution = settings.caution * flagged[labels] * np.minimum(harms / NOISY, 1)
-        weights = (labels != NO_LABEL) * (1 + caution)
-        credits = np.interp(harms, *ABSTAIN_CREDIT) * (labels != len(flagged) - 1)
-        return signal, mask, labels, weights.astype(np.float32), credits.astype(np.float32), targets
+        return signal, mask, np.where(readable, labels, NO_LABEL), credits, targets
 
     def loss() -> Tensor:
         length = STRIP if random.random() < 0.85 else STRIP * 3 // 7
-        signal, readable, labels, weights, credits, targets = map(tensor, draw(length))
+        signal, readable, labels, credits, targets = map(tensor, draw(length))
         edges, shapes = (settings.pooling, settings.pooling), network.trunk(signal)
         features = functional.pad(network.encoder(shapes).float(), edges)
         logits = network.decide(features, functional.pad(readable, edges))
         logs = logits[:, :, 0].float().log_softmax(dim=1)
         right = logs.gather(1, labels.clamp(min=0)[:, None])[:, 0]
-        is_class = labels < len(flagged) - 1
-        mislabelled = (logs[:, :-1].logsumexp(dim=1) + math.log(MISLABELLED)).where(is_class, -99)
-        right = torch.logaddexp(right, mislabelled)
         # In noise, `unreadable` earns part of the credit, so the network learns when to abstain.
         log_likelihood = torch.logaddexp(right, logs[:, -1] + credits.log())
         losses = -(1 - SMOOTHING) * log_likelihood - SMOOTHING * logs.mean(dim=1)
-        total = (losses * weights).sum() / weights.count_nonzero().clamp(min=1)
+        known = labels != NO_LABEL
+        total = (losses * known).sum() / known.sum().clamp(min=1)
         return (
             total + _beat_loss(network.beat_head(shapes), targets) if network.beat_head else total
         )

@@ -37,7 +37,6 @@ class RhythmSettings(ClassifierSettings):
     splice: Share = 0.15
     noise: Share = 0.35
     retime: Share = 0
-    caution: float = Field(default=0, ge=0, le=100)
     beats: bool = False
     prevalence: float = Field(default=0, ge=0, lt=1)
 

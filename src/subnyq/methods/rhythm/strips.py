@@ -1,7 +1,6 @@
 """Draws labelled strips of signal for the rhythm classifier, varied as real use varies them."""
 
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,16 +22,16 @@ UNREADABLE_SHARE = 0.04
 ECTOPIC_SHARE, VENTRICULAR_SHARE = 0.13, 0.07
 """Of the strips that are not replayed: those around an early beat, and in a ventricular rhythm."""
 
-BLENDED_SHARE = 0.5
-"""Of the strips that have a second lead. A blend of two is one more way to wear the sensor."""
-
-HUM_SHARE, MIXED_NOISE_SHARE = 0.15, 0.4
+HUM_SHARE = 0.15
 MAINS_HZ = (50, 60)
 
 NOISE_SPEEDS = (0.7, 0.85, 1, 1.2, 1.45)
 
 HARM = (0.005, 0.45)
 """The range of added noise: its quick part's RMS, over the signal's peak-to-peak height."""
+
+ABSTAIN_CREDIT = ((0.03, 0.07, 0.15), (0, 0.9, 0.98))
+"""Harm, against the credit that `unreadable` then earns."""
 
 HOPELESS = 0.25
 """The harm from which `unreadable` is the only right answer."""
@@ -41,7 +40,7 @@ HOPELESS = 0.25
 class Batch(NamedTuple):
     samples: Floats  # (strips, windows × samples)
     labels: Indices  # (strips, windows)
-    harms: Floats  # of the added noise, likewise
+    credits: Floats  # for abstaining, likewise
     beats: Floats  # (strips, windows, quarters, outputs): the targets of the beat head
 
 
@@ -60,9 +59,7 @@ class Strips:
         ]
         white = job.random.standard_normal(600 * self._signal.window, np.float32)
         self._noise.append(_Noise(white, self._signal.window, 1))
-        self._height = cache(lambda track: _height_of(track.samples[:, 0], self._signal.window))
-        pairs = [pair for pair in pairwise(job.tracks) if pair[1].spare and not pair[0].spare]
-        self._other_leads = dict(pairs) | {second: first for first, second in pairs}
+        self._height = cache(self._measure_height)
         self._ectopic = _Places(
             [(each, each.beats.times_s[each.beats.kinds != NORMAL]) for each in job.tracks]
         )
@@ -78,7 +75,7 @@ class Strips:
             np.zeros((count, length), np.float32),
             np.full((count, length, QUARTERS, OUTPUTS), np.nan, np.float32),
         )
-        for strip, label, harm, beats in zip(*batch, strict=True):
+        for strip, label, credit, beats in zip(*batch, strict=True):
             label[:] = self._fill(strip, beats)
             if random.random() < settings.splice:
                 # Any label may follow any other, so that the joint itself tells nothing.
@@ -89,12 +86,13 @@ class Strips:
                     strip[cut * window - 1] - strip[cut * window]
                 )
             if random.random() < settings.noise:
-                for _ in range(1 + (random.random() < MIXED_NOISE_SHARE)):
-                    harm[:] = np.hypot(harm, self._add_noise(strip.reshape(length, window)))
+                harm = self._add_noise(strip.reshape(length, window))
+                credit[:] = np.interp(harm, *ABSTAIN_CREDIT)
                 label[harm > HOPELESS], beats[harm > HOPELESS, :, NOISE] = self._unreadable, 1
             if random.random() < HUM_SHARE:
                 strip += self._hum(len(strip), int(random.choice(MAINS_HZ))) * random.random() ** 2
             self._add_faults(strip.reshape(length, window), label, beats)
+        batch.credits[batch.labels == self._unreadable] = 0
         return batch
 
     def _fill(self, strip: Floats, beats: Floats) -> Indices:
@@ -111,11 +109,6 @@ class Strips:
             first = max(1.0, min(anchor - span * random.random(), len(track.samples) - 3 - span))
             stretch(track.samples[:, 0], first, speed, strip)
             strip /= self._height(track)
-            if (other := self._other_leads.get(track)) and random.random() < BLENDED_SHARE:
-                blend = np.empty_like(strip)
-                stretch(other.samples[:, 0], first, speed, blend)
-                strip += blend * (random.uniform(-0.8, 0.8) / self._height(other))
-                strip /= _height_of(strip, signal.window)
             edges_s = (first + speed * np.arange(0, len(strip) + 1, signal.window)) / signal.rate_hz
             labels = track.truth.over(edges_s[:-1], edges_s[1:], 0.5)
             axis = edges_s[0], speed * signal.window_s
@@ -192,11 +185,11 @@ class Strips:
         hum: Floats = np.sin(np.arange(length, dtype=np.float32) * np.float32(step))
         return hum
 
-
-def _height_of(samples: Floats, window: int) -> float:
-    length = min(2 * window, len(samples))
-    heights = np.ptp(samples[: len(samples) // length * length].reshape(-1, length), axis=1)
-    return float(np.median(heights[heights > 0])) if (heights > 0).any() else 1.0
+    def _measure_height(self, track: Track) -> float:
+        length = min(2 * self._signal.window, len(track.samples))
+        pieces = track.samples[: len(track.samples) // length * length].reshape(-1, length)
+        heights = np.ptp(pieces, axis=1)
+        return float(np.median(heights[heights > 0])) if (heights > 0).any() else 1.0
 
 
 class _Places:

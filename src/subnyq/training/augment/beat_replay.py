@@ -12,7 +12,6 @@ from subnyq.errors import SubnyqError
 from subnyq.jit import compiled
 from subnyq.training.augment.beat_times import Rhythms
 from subnyq.training.augment.donors import (
-    P_WAVE_S,
     QRS_S,
     SHAPE_S,
     find_donors,
@@ -22,6 +21,8 @@ from subnyq.training.augment.donors import (
 from subnyq.training.augment.time_warp import warp
 from subnyq.training.beats import BLOCKED, VENTRICULAR, Beats
 from subnyq.training.job import Job
+
+P_WAVE_S = 0.26  # from the start of the P wave to the beat's centre
 
 
 class Retimer:
@@ -54,10 +55,7 @@ class Retimer:
         beats = Beats(beats_s, rhythm.kinds)[:count]
         start = int(random.integers(len(donor.beats_s)))
         samples = without_baseline(donor.samples, rate_hz) / np.float32(donor.height)
-        # Tall, late T waves are what passes for beats.
-        t_gain, t_delay = 2 ** (random.uniform((-0.7, -0.1), (1.3, 0.45)) * (random.random() < 0.5))
-        waves = rhythm.p_gains, t_gain, t_delay
-        _replay(samples, donor.beats_s, start, beats.times_s, *waves, rate_hz, strip)
+        _replay(samples, donor.beats_s, start, beats.times_s, rhythm.p_gains, rate_hz, strip)
         _erase(strip, beats.times_s, beats.kinds, rate_hz)
         if VENTRICULAR in beats.kinds:
             _add_ventricular(strip, beats.times_s, beats.kinds, self._draw_shapes(), rate_hz)
@@ -107,8 +105,6 @@ def _replay(
     start: int,
     beats_s: Doubles,
     p_gains: Doubles,
-    t_gain: float,
-    t_delay: float,
     rate_hz: float,
     out: Floats,
 ) -> None:
@@ -121,7 +117,7 @@ def _replay(
         old, new = sources_s[source + 1] - sources_s[source], beats_s[beat + 1] - beats_s[beat]
         old_p, new_p = min(P_WAVE_S, 0.4 * old), min(P_WAVE_S, 0.4 * new)
         old_t = min(0.42 * np.sqrt(old), old - old_p - 0.01)
-        new_t = min(t_delay * old_t * (new / old) ** 0.25, new - new_p - 0.01)
+        new_t = min(old_t * (new / old) ** 0.25, new - new_p - 0.01)
         for knot, time in enumerate((-QRS_S, QRS_S, new_t, new - new_p, new - QRS_S)):
             times[beat, knot] = (beats_s[beat] + time) * rate_hz
         for knot, place in enumerate((-QRS_S, QRS_S, old_t, old - old_p, old - QRS_S)):
@@ -133,9 +129,6 @@ def _replay(
         left, right = int(p_starts[beat]), int(times[beat, 4]) + 1
         if left >= 0 and right < len(out):
             _draw_line(out, left, right, p_gains[beat + 1])
-        left, right = int(times[beat, 1]), int(times[beat, 2])
-        if left >= 0 and right < len(out):
-            _draw_line(out, left, right, t_gain)
 
 
 @compiled

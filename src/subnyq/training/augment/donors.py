@@ -12,11 +12,7 @@ from subnyq.training.tracks import Track
 
 PIECE_S, SHORTEST_PIECE_S = 30, 9
 QRS_S = 0.07  # from the beat's centre to either end of its QRS complex
-P_WAVE_S = 0.26  # from the start of the P wave to the beat's centre
 FEWEST_BEATS = 7
-
-SMALLEST_P_WAVE = 0.05
-"""Over the beat's height. With none to see, an irregular replay would teach that AF is not AF."""
 
 SHAPE_S = -0.12, 0.5
 """What is taken of a ventricular beat, from its centre."""
@@ -88,8 +84,4 @@ def _as_donor(samples: Floats, rate_hz: float) -> Donor | None:
     # Annotators mark the largest wave, and the energy's peak may lie beside it.
     shape = np.median(complexes, axis=0)
     shift = np.abs(shape - np.median(shape))[reach // 2 : -reach // 2].argmax() + reach // 2 - reach
-    beats, height = beats + shift, float(np.median(np.ptp(complexes, axis=1)))
-    wave = np.median(level[beats[:, None] + np.arange(-round(P_WAVE_S * rate_hz), -reach)], axis=0)
-    wave -= np.linspace(wave[:3].mean(), wave[-3:].mean(), len(wave))
-    is_plain = np.ptp(wave) >= SMALLEST_P_WAVE * height
-    return Donor(samples, height, beats / rate_hz) if is_plain else None
+    return Donor(samples, float(np.median(np.ptp(complexes, axis=1))), (beats + shift) / rate_hz)
