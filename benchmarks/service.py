@@ -74,9 +74,14 @@ class Crowd:
                 heapq.heappush(self._due, (due + REPORT_S, number, stop))
                 self._send(number, self.nodes[number].push(self._samples[number][first:stop]))
             for topic, message in self.client.poll(0):
+                if not message:  # the service tries its right to write
+                    continue
                 self._hear(int(topic.split("/")[1]), topic.split("/")[2], message)
             self.client.acknowledge()
             time.sleep(0.01)
+
+    def is_answered(self):
+        return bool(self.answers) and self.now - self.answers[-1][0] < REPORT_S
 
     def end(self):
         self._due = []
@@ -159,15 +164,16 @@ def kills(model, options):
         broker, service, crowd = start(stack, model, pieces(model, 40, 1700))
         for kill in range(options.kills):
             crowd.play(random.uniform(0, 6))
+            crowd.play(60, crowd.is_answered)  # or outages would run into one
             is_long, is_broker = kill % 10 == 9, kill % 20 == 9 or kill % 3 == 1
             is_broker &= kill % 20 != 19
             if is_long:
-                crowd.play(12)
+                crowd.play(20)
             broker.close() if is_broker else service.kill()
             crowd.play((35 if is_broker else 55) if is_long else random.uniform(0, 2))
             broker.start() if is_broker else service.start(wait=False)
             if is_long:
-                crowd.play(12)
+                crowd.play(20)
         crowd.play(30)
         crowd.end()
         crowd.play(5)

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ class Study:
     recent: list[Finding] = field(default_factory=list)
     results: Results = field(default_factory=Results)
 
-    @property
+    @cached_property
     def stream(self) -> Path:
         return self.folder / STREAM
 
