@@ -52,7 +52,7 @@ class Attention(nn.Module):
                 (self.values, VALUE_SIZE),
             )
         )
-        # Arithmetic on strided bfloat16 is several times slower.
+        # Arithmetic on strided bfloat16 is slow.
         queries, keys = (normalize(each.float().contiguous(), dim=3) for each in (queries, keys))
         queries = SHARPNESS * queries
         if self.banded:
