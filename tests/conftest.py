@@ -42,6 +42,11 @@ def format_samples() -> Path:
     return _folder("SUBNYQ_FORMATS", "sample files")
 
 
+def pytest_collection_modifyitems(items):
+    """Training takes longest, so it starts first, and no worker is left with it at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/training/"))
+
+
 def _forbid_skip(report):
     if os.environ.get("SUBNYQ_NO_SKIPS") and report.skipped and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
