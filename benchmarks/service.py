@@ -144,8 +144,10 @@ def load(model, options):
         for name, waits in ("answers", [wait for _, wait in crowd.answers]), ("alerts", raised):
             print(f"\n{len(waits):,} {name}; 99th percentile {np.percentile(waits, 99):.3f} s")
         service.kill()
-        killed, count = crowd.now, len(crowd.answers)
+        killed = crowd.now
         service.start(wait=False)
+        crowd.play(0.5)  # receipts from before the kill may still be on their way
+        count = len(crowd.answers)
         crowd.play(100, lambda: len(crowd.answers) > count)
         first = crowd.now - killed
         crowd.play(100 - first, lambda: max(wait for _, wait in crowd.answers[-3000:]) < 1)
