@@ -76,7 +76,8 @@ class Filing:
                 del self._hurried[study]
             return [_job(study, with_report=True) for study in hurried]
         if not self._round and ward.now - self._planned_at >= 1:
-            self._planned_at, due = ward.now, filter(self._is_due, ward.studies.values())
+            self._planned_at = ward.now
+            due = filter(self._is_due, ward.studies.values())
             self._round = sorted(due, key=lambda study: -study.results.written_at)
         batch, self._round = self._round[-BATCH:], self._round[:-BATCH]
         is_small = len(ward.studies) <= MOST_REPORTS
@@ -92,10 +93,8 @@ class Filing:
         if study is None or study.number != job.study:
             return
         results, rest_s = study.results, FAILED_REST_S if outcome.error else 0
-        results.error, results.rests_until = (
-            outcome.error,
-            ward.now + max(REST * outcome.cpu_s, rest_s),
-        )
+        results.error = outcome.error
+        results.rests_until = ward.now + max(REST * outcome.cpu_s, rest_s)
         if not outcome.error:
             if results.edition not in (None, outcome.edition):
                 ward.reload(study)

@@ -89,7 +89,7 @@ class Ward:
             try:
                 self._store(node, gate, message)
             except RefusalError as refusal:
-                self._refuse(node, gate, refusal, receipt_for(message))
+                self._refuse(node, gate, refusal, message)
             if gate.has_changed and (study := self.studies.get(node)):
                 self.update(study, identity=json.dumps(asdict(gate.identity)))
                 gate.has_changed = False
@@ -255,7 +255,7 @@ class Ward:
                 "id", f"{folder.name} is in the way in the service's folder; move it"
             )
 
-    def _refuse(self, node: str, gate: Gate, refusal: RefusalError, receipt: bytes) -> None:
+    def _refuse(self, node: str, gate: Gate, refusal: RefusalError, message: bytes) -> None:
         self._metrics.refused.labels(refusal.reason).inc()
         if gate.is_flooded:
             self.flooding.add(node)
@@ -267,7 +267,7 @@ class Ward:
                 "kind": refusal.reason,
                 "start": datetime.now().astimezone().isoformat(timespec="milliseconds"),
                 "message": str(refusal),
-                "of": receipt.decode(),
+                "of": receipt_for(message).decode(),
             }
             for leaf in (names.STORED, names.EVENTS):
                 self._publish(node, leaf, json.dumps(facts).encode())
