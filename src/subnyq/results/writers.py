@@ -92,7 +92,9 @@ class LineFeeds(NamedTuple):
 def _cells(name: str, column: np.ndarray) -> list[Any]:
     cells: list[Any]
     if column.dtype.kind in "OU":
-        cells = [as_text(cell) if isinstance(cell, str) else cell for cell in column.tolist()]
+        cells = column.tolist()
+        if any(isinstance(cell, str) and as_text(cell) != cell for cell in set(cells)):
+            cells = [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
     elif column.dtype.kind == "f":
         if name == "confidence" or name.endswith("_s"):
             cells = column.astype(float).round(3 if name == "confidence" else 6).tolist()

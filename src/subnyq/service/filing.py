@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import Future
+from itertools import islice
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
@@ -31,6 +32,7 @@ class Filing:
         self._ward, ward.on_end = ward, self._hurry
         self._hurried = {study: None for study in ward.studies.values() if study.archive}
         self._round: list[Study] = []
+        self._asked: list[Study] = []  # those for which someone may be waiting
         self._planned_at, self._may_rest = -1.0, True
 
     def report(self, node: str, number: int | None, caller: Future[Path]) -> None:
@@ -70,8 +72,10 @@ class Filing:
 
     def jobs(self) -> list[Job]:
         """Return the next batch. Pass each outcome to `take` before asking again."""
-        ward, ready = self._ward, list(filter(self._is_ready, self._hurried))
-        if hurried := [study for study in ready if study.results.callers][:1] or ready[:BATCH]:
+        ward, self._asked = self._ward, [each for each in self._asked if each.results.callers]
+        asked = (each for each in self._asked if each in self._hurried and self._is_ready(each))
+        ready = filter(self._is_ready, self._hurried)
+        if hurried := list(islice(asked, 1)) or list(islice(ready, BATCH)):
             for study in hurried:
                 del self._hurried[study]
             return [_job(study, with_report=True) for study in hurried]
@@ -113,6 +117,7 @@ class Filing:
     def _find(self, node: str, number: int | None, caller: Future[Path]) -> Study | None:
         study = self._ward.studies.get(node)
         if study and number in (None, study.number):
+            self._asked.append(study)
             return study
         caller.set_exception(LookupError("that study is not open"))
         return None

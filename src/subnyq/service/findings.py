@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from subnyq.columns import Columns
 from subnyq.io.spans import UNREADABLE
 from subnyq.pipeline.model import Pipeline
@@ -13,6 +11,9 @@ from subnyq.pipeline.tables import BRIDGED_S, SLACK_S, Episodes, Labelled, conde
 
 EPISODE, EVENT, LINK = "episode", "event", "link"
 SILENT, BACK, FAULT = "silent", "back", "fault"
+
+MOST_OPEN = 8
+"""So many tables of an open episode are kept before they are condensed."""
 
 
 class Finding(NamedTuple):
@@ -60,16 +61,21 @@ class EpisodeWatch:
             self._follow([earlier])
             self._told_s = -1.0
 
-    def take(self, *tables: Labelled) -> list[Finding]:
-        """The tables are in order, and may repeat windows."""
-        new: list[Labelled] = []
-        for table in tables:
-            if len(table) and table.end_s[-1] > self._until_s + SLACK_S:
-                first = np.searchsorted(table.start_s, self._until_s - SLACK_S)
-                self._until_s = float(table.end_s[-1])
-                if self._open or new or not self._labels.isdisjoint(table.label[first:]):
-                    new.append(table[first:])
-        return self._follow([*self._open, *new]) if new else []
+    def take(self, windows: Labelled) -> list[Finding]:
+        """Each table begins where the last one ended."""
+        labels, self._until_s = set(windows.label.tolist()), float(windows.end_s[-1])
+        if not self._open and self._labels.isdisjoint(labels):
+            return []
+        if self._goes_on(labels):
+            self._open.append(windows)
+            return []
+        return self._follow([*self._open, windows])
+
+    def _goes_on(self, labels: set[str]) -> bool:
+        """Say whether windows of these labels only lengthen an episode that has been told."""
+        if not (0 < len(self._open) < MOST_OPEN and self._told_s >= 0):
+            return False
+        return labels == {self._open[-1].label[-1]} and labels <= self._labels
 
     def _follow(self, tables: list[Labelled]) -> list[Finding]:
         windows = condense(tables)

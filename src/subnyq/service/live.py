@@ -42,7 +42,7 @@ class Live:
         self._finds_events = model.classifier.beat_delay is not None
         self._intervals_s, self._beat_s = deque[float](maxlen=AVERAGED), 0.0
         self.label = self.reason = ""
-        self._note(self._gateway.decided())
+        self._untold = self._take_labels(self._gateway.decided())
 
     @property
     def time_s(self) -> float:
@@ -82,21 +82,22 @@ class Live:
         return datetime.fromtimestamp(heard + time_s - self.time_s).astimezone()
 
     def _find(self, update: Update) -> list[Finding]:
-        found: list[Finding] = []
+        found, self._untold = self._untold, []
         if self._finds_events:
             beats, events = update.events["beats"], update.events["events"]
             if known := [each for each in beats.interval_s.tolist() if each > 0]:
                 self._intervals_s.extend(known)
                 self._beat_s = beats.time_s[-1]
             found += of_events(events) if len(events) else ()
-        if self._note(update.labels) or self.has_ended:
-            found += self._episodes.take(update.windows, self._gateway.decided())
-        return found
+        return (
+            found + self._take_labels(update.windows) + self._take_labels(self._gateway.decided())
+        )
 
-    def _note(self, labels: Labelled) -> bool:
-        if has_rows := len(labels) > 0:
-            self.label, self.reason = labels.label[-1], labels.reason[-1]
-        return has_rows
+    def _take_labels(self, labels: Labelled) -> list[Finding]:
+        if not len(labels):
+            return []
+        self.label, self.reason = labels.label[-1], labels.reason[-1]
+        return self._episodes.take(labels)
 
 
 def _take_over(state: GatewayState, other: GatewayState) -> None:

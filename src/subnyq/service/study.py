@@ -53,6 +53,7 @@ class Study:
     heard: float = 0.0  # the time of day of its last message
     sensed_at: float = 0.0  # that of its last new window, on the ward's clock
     live: Live | None = None  # while it may have something to do
+    latest: bytes = b""  # the end of its stream, if that is all that `live` lacks
     receipts: list[bytes] = field(default_factory=list)  # that follow the answer
     waiting_since: float | None = None
     silence: Finding | None = None

@@ -124,9 +124,13 @@ class Ward:
                     self._attend_to_quiet(study)
 
     def subject(self, study: Study) -> Subject:
-        return Subject(
-            study.number, study.node, lambda at_s: self._wake(study).clock(at_s, study.heard)
-        )
+        def clock(at_s: float) -> datetime:
+            try:
+                return self._wake(study).clock(at_s, study.heard)
+            except (SubnyqError, *UNUSABLE):  # its next turn will say so
+                return datetime.fromtimestamp(study.heard).astimezone()
+
+        return Subject(study.number, study.node, clock)
 
     def update(self, study: Study, **columns: object) -> None:
         assignments = ", ".join(f"{name} = ?" for name in columns)
@@ -230,7 +234,8 @@ class Ward:
         except UNUSABLE as error:
             message_for_node = f"its stream can't be written: {error.strerror}"
             raise RefusalError("folder", message_for_node) from error
-        study.size += len(frames)
+        is_next = study.live is not None and study.live.offset == study.size
+        study.size, study.latest = study.size + len(frames), frames * is_next
         study.receipts.append(receipt_for(message))
         study.heard = time.time()
         study.waiting_since = study.waiting_since or time.perf_counter()
@@ -283,11 +288,11 @@ class Ward:
 
     def _turn(self, study: Study) -> None:
         is_waking, live = study.live is None, self._wake(study)
-        frames = b""
-        if live.offset < study.size:
+        frames, study.latest = study.latest, b""
+        if live.offset + len(frames) != study.size or len(frames) > TURN_BYTES:
             with study.stream.open("rb", buffering=0) as file:
                 file.seek(live.offset)
-                frames = file.read(min(TURN_BYTES, study.size - live.offset))
+                frames = file.read(max(0, min(TURN_BYTES, study.size - live.offset)))
             study.size = study.size if frames else live.offset  # someone has cut the file
         before_s = max(live.time_s, study.silence.start_s if study.silence else 0)
         reply, findings = live.take(frames, self.now)
@@ -322,6 +327,7 @@ class Ward:
     def _give_up(self, study: Study, fault: str) -> None:
         """Believe nothing after this. The next start tries again, in case the fault was ours."""
         study.fault, study.size, study.live, study.receipts = fault, study.taken, None, []
+        study.latest = b""
         if not study.had_fault:
             study.had_fault = Finding(LINK, FAULT, study.status.get("time_s", 0.0))
             self._note_now(study, study.had_fault)

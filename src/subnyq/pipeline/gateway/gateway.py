@@ -64,6 +64,7 @@ class Gateway:
         self._reconstruction = Reconstruction(model, state, store, own)
         self._long_gap = LONG_GAP_S / 2 / self._window_s
         self._updates: list[Update] = []
+        self._given: int | None = None  # the windows that `decided` has given
         self.stages = [self._classifier, *filter(None, [self._reconstruction.decoder])]
         """Those that may add columns and events."""
         check_names(self.stages)
@@ -163,10 +164,14 @@ class Gateway:
         return Update.join(updates) if updates else self.nothing
 
     def decided(self) -> Labelled:
-        """Return the final labels of the windows after those that `update` has given."""
-        first = self.state.reconstruction.settled
-        stop = max(first, self._labelling.first_open)
-        return Labelled.from_columns(self._labelling.describe(first, stop))
+        """Return the final labels that neither this nor an update has given yet.
+
+        It is for who needs labels early, and no tables. Later updates leave these windows out,
+        and have no provisional labels.
+        """
+        first = max(self._given or 0, self.state.reconstruction.settled)
+        self._given = max(first, self._labelling.first_open)
+        return Labelled.from_columns(self._labelling.describe(first, self._given))
 
     def tick(self, now: float) -> Update:
         """Take the time in seconds, on any steady clock, and report a node gone silent or back.
@@ -317,7 +322,12 @@ class Gateway:
         closed = max(closed, settled)
         if settled == closed and not self._has_news():
             return
-        final, windows, waveforms = labelling.release(), self.nothing.windows, list[Stretch]()
+        final, windows, waveforms = self.nothing.labels, self.nothing.windows, list[Stretch]()
+        if self._given is None:
+            final = labelling.release()
+        else:
+            labels.released, settled = labels.labelled, max(settled, min(closed, self._given))
+            self.state.reconstruction.settled = settled
         if settled < closed:
             windows, waveforms = reconstruction.settle(closed, labelling.describe(settled, closed))
         events = self.nothing.events

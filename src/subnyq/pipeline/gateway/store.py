@@ -11,8 +11,8 @@ from subnyq.pipeline.event_rules import LOST
 from subnyq.pipeline.gateway.state import StoreState
 from subnyq.pipeline.measurements import MISSING, Measurements
 
-SPARE = 128
-"""Windows allocated ahead, so that the store is rarely copied."""
+SPARE = 48
+"""Windows allocated ahead. With fewer, the store is copied more often; with more, a ward swells."""
 
 NEVER = -(1 << 30)
 
@@ -91,7 +91,7 @@ class Store:
         state = self._state
         dropped = state.needed - state.base
         kept = max(0, len(self.columns["live"]) - dropped)
-        size = stop - state.needed + max(SPARE, kept)
+        size = stop - state.needed + max(SPARE, kept // 2)
         for name, blank in state.blank.items():
             column = np.empty((size, *blank.shape[1:]), blank.dtype)
             column[:kept], column[kept:] = (
