@@ -307,8 +307,8 @@ def test_a_flood_is_cut_off_and_waits_its_turn(bench, ecg_af):
     assert bench.published["stored"][0][0] == "a"
 
 
-def test_two_nodes_with_one_id_are_a_fault_that_keeps_the_results_so_far(bench, ecg_af):
-    one, two = ecg_af.node(), ecg_af.node()
+def test_two_nodes_with_one_serial_are_a_fault_that_keeps_the_results_so_far(bench, ecg_af):
+    one, two = ecg_af.node(serial=5, start=START), ecg_af.node(serial=5, start=START)
     for number, part in enumerate(np.split(ecg(200), 25)):
         for node in (one, two)[: 1 + (number > 10)]:
             bench.ward.tick(1)
@@ -320,6 +320,73 @@ def test_two_nodes_with_one_id_are_a_fault_that_keeps_the_results_so_far(bench, 
     assert len(json.loads((close(bench, "b") / "summary.json").read_text())["segments"]) == 1
     assert bench.alerts[-1]["kind"] == "fault"
     assert bench.alerts[-1]["status"] == "ended"
+
+
+@pytest.mark.parametrize("serials", [(0, 0), (7, 0), (0, 7)])
+def test_a_second_patient_under_a_live_id_is_refused(bench, ecg_af, serials):
+    bench.nodes["a"], other = (ecg_af.node(serial=serial) for serial in serials)
+    af = np.split(ecg()[100 * 256 : 180 * 256], 10)
+    for number, part in enumerate(np.split(ecg(96), 12)):
+        bench.play("a", part)
+        if number > 1:
+            bench.deliver("a", other.push(af.pop(0)))
+    summary = finish(bench).summary
+    bench.deliver("a", other.push(ecg(16)))
+    assert (set(bench.refusals), bench.alerts) == ({"foreign"}, [])
+    assert summary == finish(bench).summary
+    assert summary["seconds_by_label"]["non-AF"] == 96
+
+
+@pytest.mark.parametrize("serial", [0, 7])
+def test_a_quick_restart_loses_nothing_and_is_no_silence(bench, ecg_af, serial):
+    for start, seconds in (START, 47), (START - timedelta(1), 96):
+        bench.nodes["a"] = ecg_af.node(serial=serial, start=start + timedelta(0, serial))
+        bench.play("a", ecg(seconds))
+        bench.wait(5)
+    assert bench.alerts == []
+    bench.deliver("a", bench.nodes["a"].finish())
+    bench.write_up()
+    summary = json.loads((bench.folder / "a" / "summary.json").read_text())
+    assert summary["seconds_by_label"]["non-AF"] == 40 + 96
+
+
+def test_what_a_node_sensed_just_before_it_died_is_told(bench):
+    def af():
+        return [each["status"] for each in bench.alerts if each["kind"] == "AF"]
+
+    bench.play("a", np.concatenate([ecg(60), ecg()[130 * 256 : 159 * 256]]))
+    assert af() == []
+    for seconds, statuses in (30, ["raised"]), (70, ["raised", "ended"]):
+        bench.wait(seconds)
+        bench.write_up(everything=False)
+        assert af() == statuses
+
+
+def test_a_backlog_from_before_the_closing_opens_no_study(bench, ecg_af):
+    bench.play("a", ecg(32))
+    bench.ward.studies["a"].heard -= 600
+    close(bench, "a")
+    for start_s, opens in (100, False), (700, True):
+        bench.nodes["a"] = ecg_af.node(serial=7, start=START + timedelta(0, start_s))
+        bench.play("a", ecg(20))
+        assert ("a" in bench.ward.studies) == opens
+
+
+def test_the_page_shows_af_before_its_episode_is_certain(bench):
+    for part in np.split(ecg()[: 160 * 256], 20):
+        bench.play("a", part)
+        if bench.ward.studies["a"].status["label"] == "AF":
+            break
+    assert bench.alerts == []
+
+
+def test_other_settings_raise_no_second_alert_for_an_episode(bench, ecg_af):
+    af = np.tile(ecg()[120 * 256 : 180 * 256], 2)
+    bench.play("a", af)
+    bench.write_up()
+    bench.restart(ecg_af.changed({"episodes.threshold": 0.56}))
+    bench.play("a", af)
+    assert len({each["id"] for each in bench.alerts if each["kind"] == "AF"}) == 1
 
 
 def test_the_most_urgent_node_is_ranked_first(bench, ecg_af):

@@ -26,7 +26,7 @@ MOST_WAITING = 4096
 FIRST_MARKS, LATEST_MARKS = 64, 128
 """What is remembered of frames, to notice a session's number being used twice."""
 
-TWO_NODES = "frames of a second node are mixed in; give each node its own file or gateway"
+TWO_NODES = "frames of a second node are mixed in; give each node its own file, id or gateway"
 REUSED = (
     "two recordings share one session number; give each node its serial number, and each start "
     "its own boot count"

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from subnyq.service.database import about
-from subnyq.service.findings import LINK, Finding
+from subnyq.service.findings import EPISODE, LINK, Finding
 from subnyq.service.outbox import Outbox
 
 RAISED, ENDED, WITHDRAWN = "raised", "ended", "withdrawn"
@@ -36,6 +36,11 @@ class Alerts:
             "ORDER BY number DESC",
             (subject.study, found.start_s, found.type, found.kind),
         ).fetchone()
+        if row is None and found.type == EPISODE:  # a new model's gateway joins it late
+            for earlier in self.ongoing(subject.study):
+                if earlier[:2] == found[:2] and earlier.start_s < found.start_s:
+                    self.note(subject, found._replace(start_s=earlier.start_s))
+                    return
         if row is None or (found.type == LINK and row["status"] != RAISED):
             self._write(subject, found)
         elif row["status"] == RAISED and found.end_s is not None:

@@ -49,6 +49,8 @@ class Filing:
         if study := self._find(node, number, caller):
             study.results.callers.append(caller)
             name = f"{study.folder.name}-{time.strftime('%Y%m%d-%H%M%S')}-{study.number}"
+            if not study.archive:
+                self._ward.note_closing(study)
             study.archive = study.archive or self._ward.folder / names.CLOSED / name
             self._ward.update(study, archive=str(study.archive.relative_to(self._ward.folder)))
             self._ward.database.commit()
@@ -174,4 +176,6 @@ def _job(study: Study, *, with_report: bool) -> Job:
         with_report,
         is_last=bool(study.archive),
         has_fault=bool(study.fault),
+        is_silent=bool(study.silence),
+        is_given_up=study.is_given_up,
     )

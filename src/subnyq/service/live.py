@@ -53,6 +53,11 @@ class Live:
         return self._link.is_complete
 
     @property
+    def waiting(self) -> int:
+        """The windows of a session that is not yet believed."""
+        return candidate.clock if (candidate := self._link.sessions.candidate) else 0
+
+    @property
     def lost(self) -> int:
         return self._gateway.faults.lost
 
@@ -89,9 +94,10 @@ class Live:
                 self._intervals_s.extend(known)
                 self._beat_s = beats.time_s[-1]
             found += of_events(events) if len(events) else ()
-        return (
-            found + self._take_labels(update.windows) + self._take_labels(self._gateway.decided())
-        )
+        found += self._take_labels(update.windows) + self._take_labels(self._gateway.decided())
+        if (latest := self._gateway.latest()) is not None:
+            self.label, self.reason = latest.label[0], latest.reason[0]
+        return found
 
     def _take_labels(self, labels: Labelled) -> list[Finding]:
         if not len(labels):

@@ -37,6 +37,8 @@ class Job(NamedTuple):
     with_report: bool
     is_last: bool  # the study is closed
     has_fault: bool
+    is_silent: bool
+    is_given_up: bool
 
 
 class Outcome(NamedTuple):
@@ -76,12 +78,13 @@ def _write_up(model: Pipeline, job: Job) -> Outcome:
     final_s = checkpoint.ledger.final_s
     since_s = job.checked_s if job.edition == checkpoint.edition else 0
     is_over = job.is_last or job.has_fault or checkpoint.gateway.link.is_complete
-    until_s = math.inf if is_over else final_s
+    until_s = math.inf if is_over else result.summary["duration_s"] if job.is_silent else final_s
+    open_from_s = math.inf if job.is_given_up else until_s
     episodes, events = result.episodes, result.events.get("events")
     findings = list(of_episodes(episodes[episodes.end_s >= since_s], labels_of_note(model)))
     findings += of_events(events[events.end_s >= since_s]) if events else ()
     final = [
-        each if (each.end_s or 0) < until_s else each._replace(end_s=None)
+        each if (each.end_s or 0) < open_from_s else each._replace(end_s=None)
         for each in findings
         if each.start_s < until_s
     ]

@@ -57,6 +57,7 @@ class Study:
     receipts: list[bytes] = field(default_factory=list)  # that follow the answer
     waiting_since: float | None = None
     silence: Finding | None = None
+    is_given_up: bool = False  # silent for longer than the node keeps its windows
     had_fault: Finding | None = None  # its alert, which outlasts a restart
     has_ended: bool = False
     status: dict[str, Any] = field(default_factory=dict)

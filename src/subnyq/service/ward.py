@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -19,7 +19,14 @@ from subnyq.pipeline.gateway.connection import SILENT_REPORTS
 from subnyq.pipeline.model import Pipeline
 from subnyq.results.following import STREAM
 from subnyq.service import database, names
-from subnyq.service.admission import LARGEST_STREAM, Gate, Identity, RefusalError, receipt_for
+from subnyq.service.admission import (
+    LARGEST_STREAM,
+    MOST_CLOSED,
+    Gate,
+    Identity,
+    RefusalError,
+    receipt_for,
+)
 from subnyq.service.alerts import Alerts, Subject
 from subnyq.service.findings import BACK, FAULT, LINK, SILENT, Finding
 from subnyq.service.live import Live
@@ -30,9 +37,6 @@ from subnyq.service.study import RECENT_S, Study
 MOST_NODES = 10_000
 MOST_STRANGERS = 1024
 """Ids without a study whose gates are kept."""
-
-MOST_CLOSED = 32
-"""Sessions of earlier patients that are known as such."""
 
 TURN_BYTES = 2048
 """What one study's gateway takes before the next one's turn."""
@@ -145,6 +149,16 @@ class Ward:
         """Let the live gateway go on from the folder's checkpoint."""
         study.live, self._turns[study] = None, None
 
+    def note_closing(self, study: Study) -> None:
+        """Keep, on the node's clock, the time in which it may have restarted unheard."""
+        identity, now = self._gates[study.node].identity, datetime.now().astimezone()
+        last = self.subject(study).clock(study.status.get("time_s", 0))
+        with suppress(OverflowError):
+            closing = last + timedelta(seconds=now.timestamp() - study.heard)
+            span = last, min(closing, now) if closing.tzinfo else closing
+            identity.unheard = [each.isoformat() for each in span]
+        self.update(study, identity=json.dumps(asdict(identity)))
+
     def end_alerts(self, study: Study) -> None:
         for found in self.alerts.ongoing(study.number):
             end_s = max(found.start_s, study.status.get("time_s", 0))
@@ -206,7 +220,9 @@ class Ward:
             ).fetchone()
             before = Identity(**json.loads(last[0])) if last else Identity()
             closed = [*before.closed, *before.sessions][-MOST_CLOSED:]
-            self._strangers[node] = Gate(self.model, Identity(closed=closed), self.now)
+            self._strangers[node] = Gate(
+                self.model, Identity(closed=closed, unheard=before.unheard), self.now
+            )
         return self._strangers[node]
 
     def _store(self, node: str, gate: Gate, message: bytes) -> None:
@@ -295,12 +311,13 @@ class Ward:
                 frames = file.read(max(0, min(TURN_BYTES, study.size - live.offset)))
             study.size = study.size if frames else live.offset  # someone has cut the file
         before_s = max(live.time_s, study.silence.start_s if study.silence else 0)
+        waiting = live.waiting
         reply, findings = live.take(frames, self.now)
         if reply:
             self._publish(study.node, names.DOWN, reply)
         # A node that has stopped sensing may still answer.
-        if study.receipts and (live.time_s > before_s or live.has_ended):
-            study.sensed_at = self.now
+        if study.receipts and (live.time_s > before_s or live.waiting > waiting or live.has_ended):
+            study.sensed_at, study.is_given_up = self.now, False
             self._end_silence(study, live)
         for found in findings:
             self.alerts.note(self.subject(study), found)
@@ -341,8 +358,12 @@ class Ward:
         if quiet_s > SILENT_REPORTS * self._report_s and not (study.silence or is_over):
             study.silence = Finding(LINK, SILENT, study.live.time_s)
             self._note_now(study, study.silence, quiet_s)
+            self.on_end(study)  # only its folder can find what the last windows hold
         # By then the gateway has given up what is missing.
         is_spent = quiet_s > self._keep_s + (SILENT_REPORTS + 1) * self._report_s
+        if is_spent and not (is_over or study.is_given_up):
+            study.is_given_up = True
+            self.on_end(study)
         if is_over or is_spent:
             study.live = None
         else:

@@ -173,6 +173,13 @@ class Gateway:
         self._given = max(first, self._labelling.first_open)
         return Labelled.from_columns(self._labelling.describe(first, self._given))
 
+    def latest(self) -> Labelled | None:
+        """Return the last window that has been called, unless its label is final."""
+        stop = self.state.labelling.labelled
+        if stop <= self._labelling.first_open:
+            return None
+        return Labelled.from_columns(self._labelling.describe(stop - 1, stop, is_final=False))
+
     def tick(self, now: float) -> Update:
         """Take the time in seconds, on any steady clock, and report a node gone silent or back.
 
