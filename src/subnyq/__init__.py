@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from subnyq.results.info import info
     from subnyq.results.model import Model, load
     from subnyq.results.result import Result
+    from subnyq.service.review.review import review
     from subnyq.service.send import send
     from subnyq.service.serve import serve
     from subnyq.training.train import train
@@ -34,6 +35,7 @@ __all__ = [
     "read",
     "read_recipe",
     "report_scores",
+    "review",
     "run",
     "send",
     "serve",
@@ -56,6 +58,7 @@ _HOMES = {
     "read": "io",
     "read_recipe": "pipeline.recipe",
     "report_scores": "report.scores",
+    "review": "service.review.review",
     "run": "report.fleet",
     "send": "service.send",
     "serve": "service.serve",

@@ -7,8 +7,9 @@ import pytest
 from radio import Radio
 from support import assert_same_results, ecg, eventful, motion, motion_recording
 
-from subnyq.results.following import CHECKPOINT, STREAM, follow
-from subnyq.results.readers import read_windows
+from subnyq.results.following import CHECKPOINT, follow
+from subnyq.results.readers import read_result
+from subnyq.results.result import STREAM
 
 
 def varied():
@@ -45,9 +46,11 @@ def test_a_growing_stream_is_worked_on_once(ecg_af, tmp_path, every):
         assert len(set(editions)) == 1
     assert len(result.events["events"]) >= 4
     assert result.episodes.unreadable_s[result.episodes.label == "AF"].max() > 5
-    read = read_windows(tmp_path / "node")
-    assert list(read.level) == list(result.windows.level)
-    assert list(read.reconstructed) == list(result.windows.reconstructed)
+    read = read_result(tmp_path / "node", "node")
+    assert read.summary["verdict"] == result.verdict
+    np.testing.assert_allclose(
+        read.waveform(), ecg_af.run(tmp_path / "node" / STREAM).waveform(), atol=1e-3
+    )
 
 
 def test_a_bad_radio_and_a_restart(ecg_af, tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from subnyq.pipeline.tables import Episodes, Windows
-from subnyq.results.writers import as_text
+from subnyq.results.cells import as_text
 
 A, N, U = LABELS = "AF", "non-AF", "unreadable"
 

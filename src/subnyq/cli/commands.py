@@ -25,7 +25,7 @@ from subnyq.cli.options import (
     parse_settings,
 )
 from subnyq.cli.scores import show_scores, show_validation
-from subnyq.cli.service import send, serve
+from subnyq.cli.service import review, send, serve
 from subnyq.formatting import clock
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -127,6 +127,7 @@ def encode(
 
 app.command()(serve)
 app.command()(send)
+app.command()(review)
 
 
 @app.command()
@@ -135,6 +136,10 @@ def train(
     data: Data,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model to write.")],
     seed: Annotated[int, Option(help="One seed gives one model.")] = 0,
+    parent: Annotated[
+        str | None,
+        Option("--from", metavar="MODEL", help="Go on from it. DATA may then be reviewed results."),
+    ] = None,
     assignments: Assignments = None,
     device: Device = None,
     channel: Channel = None,
@@ -144,15 +149,23 @@ def train(
     """Fit a recipe to labelled recordings."""
     from subnyq.evaluation.cases import open_all
     from subnyq.io import atomic_file
+    from subnyq.io.datasets.named import is_folder
     from subnyq.pipeline.archive import check_replaceable
 
     settings = parse_settings(assignments)
-    data_sets = open_all(data, channel=channel, rate=rate, unit=unit)
+    reading = {"channel": channel, "rate": rate, "unit": unit}
+    data_sets = [each if is_folder(each) else open_all(each, **reading)[0] for each in data]
     check_replaceable(output)
     # Opened first, so that a path that can't be written fails before the training and not after.
     with atomic_file(output) as scratch, printing.progress_bars() as progress:
         model = subnyq.train(
-            recipe, data_sets, seed=seed, settings=settings, device=device, progress=progress
+            recipe,
+            data_sets,
+            seed=seed,
+            settings=settings,
+            device=device,
+            from_model=parent,
+            progress=progress,
         )
         model.save(scratch)
     channels, labels = ", ".join(model.recipe.signal.channels), ", ".join(model.classes)
@@ -204,6 +217,7 @@ def info(
     if as_json:
         printing.show_json(facts)
         return
-    printing.show_facts({key: facts[key] for key in facts if key not in ("recipe", "validation")})
-    if facts.get("validation"):
+    apart = "recipe", "validation", "continued_from"
+    printing.show_facts({key: facts[key] for key in facts if key not in apart})
+    if "validation" in facts:
         show_validation(facts)

@@ -78,17 +78,17 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def show_summary(
     name: str, summary: Mapping[str, Any], written: Path, reused: bool = False
 ) -> None:
-    times = [
-        f"{label} {clock(time)}" for label, time in summary["seconds_by_label"].items() if time
-    ]
     lead = f" (lead {summary['lead']})" if summary["lead"] else ""
     lines = [
         f"{name}{lead}: {'; '.join(filter(None, [urgent(summary), summary['verdict']]))}",
-        f"  {', '.join(times)}",
+        f"  {_times(summary)}",
         *_heart_lines(summary),
         f"  {summary['measurements']:,} measurements for {summary['samples_in']:,} samples; "
         f"{summary['bytes'] / summary['duration_s']:.1f} bytes a second",
     ]
+    if reviewed := summary.get("reviewed"):
+        verdict = "; ".join(filter(None, [urgent(reviewed), reviewed["verdict"]]))
+        lines.insert(2, f"  reviewed: {verdict} ({_times(reviewed)})")
     if summary["reconstructed_s"]:
         coarse = f", of which {clock(summary['coarse_s'])} coarse" if summary["coarse_s"] else ""
         lines.append(f"  reconstructed {clock(summary['reconstructed_s'])}{coarse}")
@@ -96,6 +96,11 @@ def show_summary(
         lines.append(f"  frames: {', '.join(faults)}")
     lines += [f"  note: {note}" for note in summary["notes"]]
     say("\n".join([*lines, f"  {'kept' if reused else 'wrote'} {written}"]))
+
+
+def _times(summary: Mapping[str, Any]) -> str:
+    times = summary["seconds_by_label"].items()
+    return ", ".join(f"{label} {clock(time)}" for label, time in times if time)
 
 
 def _heart_lines(summary: Mapping[str, Any]) -> Iterator[str]:

@@ -22,7 +22,14 @@ DETECTION = {
 
 
 def show_validation(model: Scores) -> None:
-    scores = model["validation"]
+    for parent in model["continued_from"]:
+        _say(
+            f"Continued from {parent['name']} ({parent['key']}) on {parent['windows']:,} windows, "
+            f"of which {parent['wrong_before']:,} were wrong and {parent['wrong_after']:,} "
+            "still are. That is no score on new people: use `subnyq evaluate`."
+        )
+    if not (scores := model["validation"]):
+        return
     count = scores["subjects"]
     say(f"On {count} held-out subject{'s' * (count != 1)}:")
     for unit in ("windows", "records"):

@@ -18,6 +18,7 @@ from subnyq.pipeline.gateway import Reconstruct
 from subnyq.pipeline.model import LevelName
 from subnyq.pipeline.tables import Names
 from subnyq.progress import Progress, no_progress
+from subnyq.results.fingerprints import fingerprints_of
 from subnyq.results.model import Model, load
 
 
@@ -78,7 +79,7 @@ def evaluate(
         labels = {span.label for span in case.spans}
         if labels == {model.recipe.labels.noise}:
             noise.append(recording.name)
-        elif case.subject in known or recording.digest() in seen:
+        elif case.subject in known or recording.digest() in seen or _was_reviewed(model, recording):
             known.add(case.subject)
         else:
             unlabelled += [] if labels else [recording.name]
@@ -139,6 +140,13 @@ def score_labels(
         for case, own in zip(cases, labels, strict=True)
     ]
     return Trial(model, None, "none", outcomes).scores(by_subject=False)
+
+
+def _was_reviewed(model: Model, recording: Recording) -> bool:
+    """Say whether the model has learned from a stream of it."""
+    if not (model.card.continued_from and recording.channels):
+        return False
+    return not set(model.card.seen).isdisjoint(fingerprints_of(model, recording))
 
 
 def _checked(model: Model, case: Case, labels: ArrayLike) -> Names:

@@ -4,7 +4,7 @@ import secrets
 import shutil
 import stat
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import chain, takewhile
 from os import PathLike
 from pathlib import Path
@@ -76,8 +76,7 @@ def contested_folder(
     with _scratch_for(target, prefix) as scratch:
         yield scratch
         if not _takes_free_place(scratch, target):
-            lock = target / f"{OWN_PREFIX}.result.lock"
-            with _locked(lock), _scratch_folder(target, prefix) as old:
+            with result_lock(target), _scratch_folder(target, prefix) as old:
                 _exchange(target, scratch, old, names())
 
 
@@ -116,6 +115,11 @@ def batch_lock(folder: Path, on_wait: Callable[[], object]) -> Iterator[None]:
             _refuse_file(folder)
             stack.enter_context(_locked(folder / f"{OWN_PREFIX}.lock", on_wait))
         yield
+
+
+def result_lock(folder: Path) -> AbstractContextManager[None]:
+    """Keep others from changing a result folder's files, and from reading them half changed."""
+    return _locked(folder / f"{OWN_PREFIX}.result.lock")
 
 
 def clear_leftovers(parent: Path) -> None:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from subnyq.errors import SubnyqError
 from subnyq.io.conventions.headings import split_unit
-from subnyq.io.datasets.manifest import find_header
+from subnyq.io.datasets.manifest import REQUIRED
 from subnyq.io.files import STAMP
 from subnyq.io.readers import SUFFIXES, is_stream
 from subnyq.io.text.cells import SEPARATORS, open_text
 from subnyq.io.text.reader import TEXT_SUFFIXES
+from subnyq.io.text.sheets import find_header
 from subnyq.io.text.sniffing import NUMBER
 
 INDEX_FILES = ("index.csv", "index.html")
@@ -106,7 +107,9 @@ def _why_no_table(path: Path) -> str | None:
 
 
 def _is_manifest(lines: list[str]) -> bool:
-    return find_header([line for line in lines if "subject" in line.casefold()]) is not None
+    return (
+        find_header([line for line in lines if "subject" in line.casefold()], REQUIRED) is not None
+    )
 
 
 def _head(path: Path) -> list[str]:

@@ -45,6 +45,16 @@ ADJUSTABLE = (
 EVIDENCE = "events.margin_s", "events.baseline_every_s"
 
 
+class Parent(BaseModel, defer_build=True):
+    """A model that training went on from, and the windows that were new."""
+
+    name: str
+    key: str
+    windows: int
+    wrong_before: int
+    wrong_after: int
+
+
 class Card(BaseModel, defer_build=True):
     """Where a model came from."""
 
@@ -53,6 +63,7 @@ class Card(BaseModel, defer_build=True):
     records: dict[str, list[str]] = {}  # those used, of the public sets whose copies differ
     validation: dict[str, Any] = {}
     seen: list[str] = []  # hashes of the recordings that it was fitted or tuned on
+    continued_from: list[Parent] = []  # the earliest first
 
 
 class Pipeline:
@@ -155,6 +166,11 @@ class Pipeline:
             for _, array in sorted(weights.items()):
                 key = zlib.crc32(array.tobytes(), key)
         return key
+
+    @property
+    def lineage(self) -> set[int]:
+        """Its key, and those of the models that it was continued from."""
+        return {self.key, *(int(each.key, 16) for each in self.card.continued_from)}
 
     @cached_property
     def sensing_key(self) -> int:

@@ -102,17 +102,22 @@ class Episodes(Labelled):
 
 
 def condense(tables: Sequence[Labelled]) -> Windows:
-    """Join the neighbours that episodes don't tell apart, and drop the columns that they ignore."""
-    start_s, end_s, label, confidence, reason, coarse = (
+    """Join the neighbours that no episode or report tells apart, and drop the other columns."""
+    names = *WINDOW_COLUMNS[:4], REASON, "coarse", "reconstructed"
+    start_s, end_s, label, confidence, *states = (
         np.concatenate([vars(each).get(name, np.zeros(len(each), bool)) for each in tables])
-        for name in (*WINDOW_COLUMNS[:4], REASON, "coarse")
+        for name in names
     )
-    (starts, stops), seconds = runs(label, reason, coarse), end_s - start_s
+    (starts, stops), seconds = runs(label, *states), end_s - start_s
     mean = np.add.reduceat(confidence * seconds, starts) / np.add.reduceat(seconds, starts)
-    columns = start_s[starts], end_s[stops - 1], label[starts], mean, reason[starts], coarse[starts]
-    return Windows.from_columns(
-        dict(zip((*WINDOW_COLUMNS[:4], REASON, "coarse"), columns, strict=True))
+    columns = (
+        start_s[starts],
+        end_s[stops - 1],
+        label[starts],
+        mean,
+        *(own[starts] for own in states),
     )
+    return Windows.from_columns(dict(zip(names, columns, strict=True)))
 
 
 class Stretch(NamedTuple):

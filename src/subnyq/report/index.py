@@ -15,8 +15,8 @@ from subnyq.io.modalities import ECG
 from subnyq.io.spans import PAUSE, UNREADABLE, VENTRICULAR
 from subnyq.report.pages import GENERATOR, write_page
 from subnyq.results.batch import Item
+from subnyq.results.cells import LineFeeds, as_text
 from subnyq.results.model import Model
-from subnyq.results.writers import LineFeeds, as_text
 
 HEADING = "input,folder,verdict,flagged_s,unreadable_s,duration_s,error"  # of every release
 COLUMNS = (*HEADING.split(","), "skipped", "urgent")
@@ -47,7 +47,7 @@ def write_index(
             "unreadable_s": summary["seconds_by_label"][UNREADABLE],
             "duration_s": summary["duration_s"],
         }
-        for item in sorted(items, key=lambda item: _rank(item.summary, flagged))
+        for item in sorted(items, key=lambda item: rank(item.summary, flagged))
         if (summary := item.summary)
     ]
     failures = [{"input": str(item.path), "error": item.error} for item in items if item.error]
@@ -75,7 +75,7 @@ def write_index(
         )
 
 
-def _rank(summary: dict[str, Any] | None, flagged: Sequence[str]) -> tuple[float, ...]:
+def rank(summary: dict[str, Any] | None, flagged: Sequence[str]) -> tuple[float, ...]:
     """Ventricular runs, sure pauses, flagged time, and last the pauses that may be a loose lead."""
     if not summary:
         return ()

@@ -1,5 +1,6 @@
 """The page of `evaluate --report`."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from subnyq.io import atomic_file
 from subnyq.io.modalities import ECG
 from subnyq.pipeline.feed import connect
 from subnyq.report.pages import write_page
-from subnyq.report.strips import ROW_WINDOWS, Strip, draw_strip
+from subnyq.report.strips import Paper, Strip, draw_strip
 from subnyq.results.model import Model
 
 Scores = Mapping[str, Any]
@@ -120,11 +121,13 @@ def _compare(model: Model, case: Case, level: str | None) -> Strip | None:
     right = windows.reconstructed & (truth.over(windows.start_s, windows.end_s, 0.5) >= 0)
     if not right.any():
         return None
-    first = int((np.convolve(right, np.ones(ROW_WINDOWS))[ROW_WINDOWS - 1 :] * right).argmax())
+    paper = Paper.of(result.summary)
+    count = math.ceil(paper.row_s / signal.window_s - 1e-9)
+    first = int((np.convolve(right, np.ones(count))[count - 1 :] * right).argmax())
     start_s = windows.start_s[first]
     start = round(start_s * signal.rate_hz)
     samples = recording.samples(connect(recording, signal)[0], signal.rate_hz)
-    original = samples[start : start + ROW_WINDOWS * signal.window, 0]
+    original = samples[start : start + round(paper.row_s * signal.rate_hz), 0]
     (rebuilt,) = result.excerpts([(start_s, (start + len(original)) / signal.rate_hz)])
-    coarse = bool(windows.coarse[first : first + ROW_WINDOWS].any())
-    return draw_strip((original, rebuilt), result.channel, signal, start_s, coarse=coarse)
+    coarse = bool(windows.coarse[first : first + count].any())
+    return draw_strip((original, rebuilt), paper, start_s, coarse=coarse)

@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 
 from subnyq.errors import SubnyqError
 from subnyq.io import Recording, read
-from subnyq.io.files import clear_leftovers, mode_of
+from subnyq.io.files import clear_leftovers, is_file, mode_of
 from subnyq.io.readers import is_stream
 from subnyq.io.text.reader import stem
 from subnyq.io.triage import INDEX_FILES
 from subnyq.pipeline.gateway import Reconstruct
 from subnyq.pipeline.model import Card, LevelName
 from subnyq.progress import Progress, no_progress
+from subnyq.results.corrections import CORRECTIONS
 from subnyq.results.folder import Origin, is_current, read_stamp
 from subnyq.results.model import Model, Writer
 from subnyq.results.workers import ClusterError, share_out
@@ -179,7 +180,12 @@ def _open(plan: Plan, identity: str, item: Item) -> tuple[Recording | Path, Orig
         raise SubnyqError(f"{path}: links to {path.readlink()}, which is missing; mend the link")
     recording = None if is_stream(path) else read(path, **plan.reading)
     stats = [file.stat() for file in (recording.files if recording else [path])]
-    state = _hash(identity, [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
+    corrections = item.folder / CORRECTIONS
+    state = _hash(
+        identity,
+        [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats],
+        is_file(corrections) and corrections.read_bytes(),
+    )
     return recording or path, Origin(_source(path), state)
 
 

@@ -10,9 +10,19 @@ from subnyq.pipeline.gateway import Gateway
 from subnyq.pipeline.gateway.state import LinkState
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.tables import Update, Windows, join_events
+from subnyq.results.corrections import Correction
 from subnyq.results.rates import sum_rates
 from subnyq.results.result import WAVEFORM, Result
-from subnyq.results.summary import add_heart, costs_of, ended, episodes_of, summarise, tally
+from subnyq.results.reviewed import with_corrections
+from subnyq.results.summary import (
+    add_events,
+    add_heart,
+    costs_of,
+    ended,
+    episodes_of,
+    summarise,
+    tally,
+)
 from subnyq.results.writers import close_waveform, write_tables
 
 
@@ -23,6 +33,7 @@ def collect(
     source: Recording | Path = Path(),
     notes: Sequence[str] = (),
     folder: Path | None = None,
+    corrections: Sequence[Correction] = (),
 ) -> Result:
     """Drive a run to its end. With `folder`, waveforms are written as they come."""
     pending = iter(updates)
@@ -42,14 +53,16 @@ def collect(
             else:
                 waveforms.append(stretch)
     windows, events = Windows.join(tables), join_events(found)
-    episodes = episodes_of(pipeline, windows)
+    episodes = episodes_of(windows, pipeline.recipe.labels.flagged)
     summary = summarise(pipeline, link, episodes, tally(pipeline, windows, events), notes)
     if pipeline.classifier.beat_delay is not None:
         events = {**events, "events": ended(events["events"], summary["duration_s"])}
         rates = sum_rates(events["beats"], windows, episodes)
-        add_heart(summary, episodes, rates, events["events"])
+        add_heart(summary, episodes, rates)
+        add_events(summary, events["events"])
     totals, stored = costs_of(pipeline, link), folder or waveforms
     result = Result(source.name, start, windows, episodes, summary, totals, channel, stored, events)
+    result = with_corrections(result, corrections)
     if writer:
         close_waveform(writer, result, pipeline.recipe.signal.window_s)
     if folder:

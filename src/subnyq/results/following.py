@@ -24,9 +24,9 @@ from subnyq.pipeline.gateway.state import PLAIN, VERSION, GatewayState
 from subnyq.pipeline.model import Pipeline
 from subnyq.results.folder import Origin, write_stamp
 from subnyq.results.ledger import Ledger, LedgerState
-from subnyq.results.result import WAVEFORM, Result
+from subnyq.results.result import STREAM, WAVEFORM, Result
 
-STREAM, CHECKPOINT = "stream.snq", f"{OWN_PREFIX}.checkpoint"
+CHECKPOINT = f"{OWN_PREFIX}.checkpoint"
 
 PIECE = PIECE_BYTES // 4
 

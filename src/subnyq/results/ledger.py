@@ -23,8 +23,9 @@ from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.tables import BRIDGED_S, Episodes, Update, Windows, condense
 from subnyq.results.collect import lead_and_start
 from subnyq.results.rates import AVERAGED, add_rates, sum_rates
-from subnyq.results.result import WAVEFORM, Result
+from subnyq.results.result import SUMMARY, WAVEFORM, Result
 from subnyq.results.summary import (
+    add_events,
     add_heart,
     add_tallies,
     costs_of,
@@ -33,7 +34,13 @@ from subnyq.results.summary import (
     summarise,
     tally,
 )
-from subnyq.results.writers import annotations_of, write_rows, write_summary, write_table
+from subnyq.results.writers import (
+    annotations_of,
+    findings_of,
+    summary_text,
+    write_rows,
+    write_table,
+)
 
 Table = dict[str, Array]
 
@@ -94,24 +101,24 @@ class Ledger:
         if state.beats:
             beats = Columns.from_columns(state.beats)
             state.beats = vars(beats[max(0, _count(beats, state.final_s) - AVERAGED + 1) :])
-        tables = {"events": result.events["events"]} if self._finds_events else {}
-        for own, table in {"episodes": result.episodes, **tables}.items():
+        for own, table in findings_of(result).items():
             with self._files.replacing(f"{own}.csv") as path:
                 write_table(path, table)
-        with self._files.replacing("summary.json") as path:
-            write_summary(path, result)
+        with self._files.replacing(SUMMARY) as path:
+            path.write_text(summary_text(result))
         return result
 
     def _conclude(self, link: LinkState, name: str) -> Result:
         model, state = self._model, self._state
         windows = Windows.from_columns(state.windows)
-        episodes = episodes_of(model, windows)
+        episodes = episodes_of(windows, model.recipe.labels.flagged)
         summary = summarise(model, link, episodes, state.tallied, ())
         events = {"beats": Columns.from_columns(state.beats)} if state.beats else {}
         if self._finds_events:
             events["events"] = ended(Columns.from_columns(state.events), summary["duration_s"])
             rates = self._sum_rates(windows, episodes, state.final_s, np.inf)
-            add_heart(summary, episodes, rates, events["events"])
+            add_heart(summary, episodes, rates)
+            add_events(summary, events["events"])
         (channel, start), totals = lead_and_start(model, link), costs_of(model, link)
         folder = self._files.folder
         return Result(name, start, windows, episodes, summary, totals, channel, folder, events)

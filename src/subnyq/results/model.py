@@ -22,6 +22,7 @@ from subnyq.link.frames import SESSIONS
 from subnyq.pipeline.archive import MALFORMED, SEAL, Arrays, damaged, read_archive
 from subnyq.pipeline.feed import Feed, connect
 from subnyq.pipeline.gateway import Gateway, Reconstruct
+from subnyq.pipeline.measurements import Measurements
 from subnyq.pipeline.model import Card, LevelName, Pipeline
 from subnyq.pipeline.monitor import Monitor
 from subnyq.pipeline.node import Node
@@ -30,8 +31,9 @@ from subnyq.pipeline.recipe import find_shipped, parse_recipe, shipped
 from subnyq.pipeline.tables import Update
 from subnyq.progress import Progress, no_progress
 from subnyq.results.collect import collect
+from subnyq.results.corrections import read_corrections
 from subnyq.results.folder import Origin, result_folder
-from subnyq.results.result import Result
+from subnyq.results.result import MEASUREMENTS, Result
 from subnyq.results.streams import format_1_key, open_stream
 
 Writer = Callable[[Pipeline, Result, Path], None]
@@ -57,29 +59,37 @@ class Model(Pipeline):
         """Run a recording or a `.snq` stream.
 
         With `folder`, the result's files are written there, whole or not at all, and the
-        waveforms are not kept in memory. `writers` add files of their own to it.
+        waveforms are not kept in memory. `writers` add files of their own to it. Its
+        `corrections.csv` is applied.
         """
-        model, notes = self, list[str]()
         if not isinstance(source, Recording):
             source = Path(source) if is_stream(Path(source)) else read(source)
-        if isinstance(source, Path):
-            name = str(source)
-            with naming(name):
-                model = self._reader_of(source, notes)
-                stream = open_stream(source, model)
-            gateway = model.gateway(level=level, reconstruct=reconstruct)
-            updates = gateway.replay(stream)
+        name, notes = str(source) if isinstance(source, Path) else source.origin, list[str]()
+        with naming(name):
+            model = self._reader_of(source, notes) if isinstance(source, Path) else self
+            stream = open_stream(source, model) if isinstance(source, Path) else None
+        gateway, sent = model.gateway(level=level, reconstruct=reconstruct), bytearray()
+        if isinstance(source, Recording):
+            tap = None if folder is None else sent.extend
+            updates = self._sense(source, gateway, level, notes, progress, tap)
         else:
-            gateway = self.gateway(level=level, reconstruct=reconstruct)
-            name, updates = source.origin, self._sense(source, gateway, level, notes, progress)
+            assert stream
+            updates = gateway.replay(stream)
         if folder is None:
             with naming(name):
                 return collect(model, gateway, updates, source, notes)
-        with result_folder(Path(folder), origin or Origin()) as scratch, naming(name):
-            result = collect(model, gateway, updates, source, notes, scratch)
+        folder = Path(folder)
+        corrections = read_corrections(
+            folder, list(dict.fromkeys([*model.labels, *model.recipe.labels.unscored]))
+        )
+        with result_folder(folder, origin or Origin()) as scratch, naming(name):
+            result = collect(model, gateway, updates, source, notes, scratch, corrections)
+            kept = source.read_bytes() if isinstance(source, Path) else sent
+            (scratch / MEASUREMENTS).write_bytes(kept)
             for write in writers:
                 write(model, result, scratch)
-        return replace(result, stored=Path(folder))
+        reviewed = result.reviewed and replace(result.reviewed, stored=folder)
+        return replace(result, stored=folder, reviewed=reviewed)
 
     def encode(
         self,
@@ -102,6 +112,18 @@ class Model(Pipeline):
             notes: list[str] = []
             updates = self._sense(recording, gateway, level, notes, progress, file.write)
             return collect(self, gateway, updates, recording, notes)
+
+    def watch(self, source: Recording | Path, tap: Callable[[int, Measurements], object]) -> None:
+        """Run the loop, and show `tap` the windows as they are held, and the first one's number."""
+        gateway = self.gateway(reconstruct="none")
+        gateway.tap = tap
+        with naming(source if isinstance(source, Path) else source.origin):
+            if isinstance(source, Path):
+                updates = gateway.replay(open_stream(source, self))
+            else:
+                updates = self._sense(source, gateway, None, [], no_progress)
+            for update in updates:
+                update.raise_if_fatal()
 
     def monitor(
         self,
@@ -147,9 +169,9 @@ class Model(Pipeline):
     def _reader_of(self, stream: Path, notes: list[str]) -> Model:
         """A shipped model passes a format-1 stream to the release of itself that made it."""
         key, name = format_1_key(stream), self.recipe.name
-        if key not in (None, self.key) and name in shipped(FORMER, ".model"):
+        if key not in (None, *self.lineage) and name in shipped(FORMER, ".model"):
             former, current = _generations(name)
-            if (key, self.key) == (former.key, current):
+            if key == former.key and current in self.lineage:
                 notes.append(f"the stream has format 1, so the {name} of 0.1.0 read it")
                 device = {"device": self.recipe.device}
                 return former.replaced(recipe=former.recipe.model_copy(update=device))

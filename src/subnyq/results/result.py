@@ -1,19 +1,42 @@
 """The outcome of a run."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from subnyq.arrays import Doubles, Floats
-from subnyq.io import Channel, read
+from subnyq.io import Channel
+from subnyq.io.wfdb.excerpts import Excerpts
 from subnyq.pipeline.tables import Episodes, Events, Stretch, Windows
 
-WAVEFORM = "reconstructed"
+WAVEFORM, SUMMARY = "reconstructed", "summary.json"
+
+STREAM, MEASUREMENTS = "stream.snq", "measurements.snq"
+"""The frames: a service's record of truth, and a run's copy."""
+
+Segments = Sequence[Mapping[str, Any]]
+
+
+def clock_at(segments: Segments, time_s: float) -> datetime | None:
+    """Return the time of day, if it is known: a node may have restarted without telling it."""
+    segment = next((each for each in segments[::-1] if each["start_s"] <= time_s), None)
+    if segment and segment["start"]:
+        with suppress(OverflowError):
+            start = datetime.fromisoformat(segment["start"])
+            return start + timedelta(0, time_s - segment["start_s"])
+    return None
+
+
+def stamp_at(segments: Segments, time_s: float) -> str | None:
+    moment = clock_at(segments, time_s)
+    return moment.isoformat(timespec="milliseconds") if moment else None
 
 
 @dataclass(frozen=True)
@@ -31,6 +54,8 @@ class Result:
     """The waveforms, or the folder that they went straight to."""
     events: Events
     """The tables that the model's stages add, by name."""
+    reviewed: Result | None = None
+    """The same with the folder's corrections, if it has any. Its windows are condensed."""
 
     @property
     def verdict(self) -> str:
@@ -43,42 +68,32 @@ class Result:
         return times
 
     def clock(self, time_s: float) -> datetime | None:
-        """Return the time of day, if it is known: a node may have restarted without telling it."""
-        segments = self.summary["segments"]
-        segment = next((each for each in segments[::-1] if each["start_s"] <= time_s), None)
-        if not (segment and segment["start"]):
-            return None
-        return datetime.fromisoformat(segment["start"]) + timedelta(0, time_s - segment["start_s"])
+        """Return the time of day, if it is known."""
+        return clock_at(self.summary["segments"], time_s)
 
     def waveform(self) -> Floats:
         """Return the reconstruction on the input's time axis, NaN where there is none."""
         return next(self.excerpts([(0, self.summary["duration_s"])]))
 
     def excerpts(self, spans_s: Iterable[tuple[float, float]]) -> Iterator[Floats]:
-        """Yield parts of `waveform`, for spans in the order of their starts, without holding it."""
-        stretches, held = self._stretches(), list[Stretch]()
+        """Yield parts of `waveform`, without holding it."""
+        read = self.waveform_reader()
         for span_s in spans_s:
             first, stop = (round(time_s * self.channel.rate_hz) for time_s in span_s)
-            excerpt = np.full(stop - first, np.nan, np.float32)
-            earlier, held = held, []
-            for stretch in chain(earlier, stretches):
-                end = stretch.start + len(stretch.samples)
-                low, high = max(first, stretch.start), min(stop, end)
-                if low < high:
-                    part = stretch.samples[low - stretch.start : high - stretch.start]
-                    excerpt[low - first : high - first] = part
-                if end > first:  # the next span may overlap this one
-                    held.append(stretch)
-                if end >= stop:
-                    held += [each for each in earlier if each.start > stretch.start]
-                    break
-            yield excerpt
+            yield read(first, stop)
 
-    def _stretches(self) -> Iterator[Stretch]:
-        if not isinstance(self.stored, Path):
-            yield from self.stored
-        elif self.windows.reconstructed.any():
-            start = 0
-            for block in read(self.stored / WAVEFORM).blocks([0], self.channel.rate_hz):
-                yield Stretch(start, block[:, 0])
-                start += len(block)
+    def waveform_reader(self) -> Callable[[int, int], Floats]:
+        """Return a function from a first and a stop sample to that part of `waveform`."""
+        if isinstance(self.stored, Path) and self.windows.reconstructed.any():
+            return Excerpts(self.stored / f"{WAVEFORM}.hea").read
+        return partial(_excerpt, [] if isinstance(self.stored, Path) else self.stored)
+
+
+def _excerpt(stretches: Sequence[Stretch], first: int, stop: int) -> Floats:
+    excerpt = np.full(stop - first, np.nan, np.float32)
+    after, before = (bisect(stretches, at, key=lambda each: each.start) for at in (first, stop))
+    for start, samples in stretches[max(0, after - 1) : before]:
+        low, high = max(first, start), min(stop, start + len(samples))
+        if low < high:
+            excerpt[low - first : high - first] = samples[low - start : high - start]
+    return excerpt

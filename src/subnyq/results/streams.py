@@ -20,7 +20,7 @@ def open_stream(path: Path, model: Pipeline) -> Stream:
     if read_version(path) != 1:
         return read_stream(path, model.sensing_key, largest_frame(model))
     header, coder = format_1.read_header(path)[0], model.sensor.coder
-    if header.key != model.key or not isinstance(coder, RowCoder):
+    if header.key not in model.lineage or not isinstance(coder, RowCoder):
         raise SubnyqError(
             f"the stream has format 1, and was made for the model {header.model} "
             f"({header.key:08x}), not for {model.recipe.name} ({model.key:08x}); "

@@ -13,6 +13,7 @@ from subnyq.pipeline.gateway.state import LinkState, Segment
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.tables import DOUBTFUL_BELOW, REASON, REASONS, Episodes, Events, Names, Windows
 from subnyq.results.rates import heart_rates
+from subnyq.results.result import stamp_at
 
 Tally = dict[str, Any]
 """The figures that add up over the parts of a run."""
@@ -46,8 +47,8 @@ def costs_of(pipeline: Pipeline, link: LinkState) -> dict[str, float]:
     return pipeline.costs.totals(np.array(link.sensed), link.bytes_up + link.bytes_down)
 
 
-def episodes_of(pipeline: Pipeline, windows: Windows) -> Episodes:
-    episodes = Episodes.of(windows, pipeline.recipe.labels.flagged)
+def episodes_of(windows: Windows, flagged: Sequence[str]) -> Episodes:
+    episodes = Episodes.of(windows, flagged)
     vars(episodes)[REASON] = _reasons(windows, episodes)
     return episodes
 
@@ -60,29 +61,55 @@ def summarise(
         float(episodes.end_s[-1]),
         costs_of(pipeline, link),
     )
+    segments = [_describe(segment, recipe.signal.window_s) for segment in link.segments]
+    name, unit = next(iter(recipe.signal.channels.items()))
     return {
         "model": recipe.name,
         "lead": (link.header and link.header.lead) or None,
         "duration_s": duration_s,
-        "verdict": episodes.verdict(pipeline.labels, recipe.labels.flagged),
-        "seconds_by_label": {label: _total(episodes.seconds(label)) for label in pipeline.labels},
+        "start": stamp_at(segments, 0),
+        "end": stamp_at(segments, duration_s),
+        **judge(episodes, pipeline.labels, recipe.labels.flagged),
         **tallied,
         "samples_in": round(duration_s * recipe.signal.rate_hz) * link.channels.bit_count(),
         "bytes": link.bytes_up + link.bytes_down,
         "bytes_to_node": link.bytes_down,
         **(pipeline.costs.rates(totals) if totals["windows"] else {}),
         "frames": asdict(link.reader.faults),
-        "segments": [_describe(segment, recipe.signal.window_s) for segment in link.segments],
+        "segments": segments,
+        "signal": {
+            "name": name,
+            "unit": unit,
+            "rate_hz": recipe.signal.rate_hz,
+            "window_s": recipe.signal.window_s,
+        },
+        "flagged": list(recipe.labels.flagged),
+        "unscored": list(recipe.labels.unscored),
         "notes": [*notes, *_restart_notes(link, recipe.signal.window_s)],
     }
 
 
-def add_heart(summary: dict[str, Any], episodes: Episodes, rates: Doubles, events: Columns) -> None:
-    """Add what a model that finds beats knows, to the summary and to the episodes."""
+def judge(episodes: Episodes, labels: Sequence[str], flagged: Sequence[str]) -> dict[str, Any]:
+    return {
+        "verdict": episodes.verdict(labels, flagged),
+        "seconds_by_label": {label: _total(episodes.seconds(label)) for label in labels},
+    }
+
+
+def labels_to_give(summary: Mapping[str, Any]) -> list[str]:
+    """Return what a reviewer may call a stretch."""
+    return list(dict.fromkeys([*summary["seconds_by_label"], *summary["unscored"]]))
+
+
+def add_heart(summary: dict[str, Any], episodes: Episodes, rates: Doubles) -> None:
+    """Add the heart rates to the summary and to the episodes."""
     summary["heart_rate"], by_episode = heart_rates(rates)
-    summary["events_by_kind"] = _count_events(events)
-    summary["events"] = summary["events"] | {"events": len(events)}
     vars(episodes).update(by_episode)
+
+
+def add_events(summary: dict[str, Any], events: Columns) -> None:
+    summary["events_by_kind"] = count_events(events)
+    summary["events"] = summary["events"] | {"events": len(events)}
 
 
 def ended(events: Columns, duration_s: float) -> Columns:
@@ -107,7 +134,7 @@ def _reasons(windows: Windows, episodes: Episodes) -> Names:
     return np.where(episodes.label == UNREADABLE, reasons, "")
 
 
-def _count_events(events: Columns) -> dict[str, dict[str, float]]:
+def count_events(events: Columns) -> dict[str, dict[str, float]]:
     counts = {}
     for kind in EVENT_KINDS:
         own = events[events.kind == kind]

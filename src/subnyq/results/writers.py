@@ -3,28 +3,46 @@
 import csv
 import json
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
 from subnyq.columns import Columns, runs
 from subnyq.io import Span, WaveformWriter
 from subnyq.pipeline.tables import Windows
-from subnyq.results.result import Result
+from subnyq.results.cells import LineFeeds, as_text
+from subnyq.results.result import SUMMARY, Result, stamp_at
 
 
 def write_tables(folder: Path, result: Result) -> None:
-    for name, table in {
-        "windows": result.windows,
-        "episodes": result.episodes,
-        **result.events,
-    }.items():
+    tables = {"windows": result.windows, **result.events, **findings_of(result)}
+    for name, table in tables.items():
         write_table(folder / f"{name}.csv", table)
-    write_summary(folder / "summary.json", result)
+    (folder / SUMMARY).write_text(summary_text(result))
 
 
-def write_summary(path: Path, result: Result) -> None:
-    path.write_text(json.dumps(result.summary, indent=2) + "\n")
+def findings_of(result: Result) -> dict[str, Columns]:
+    """Return the episodes and any events, with their clock times if the input has a clock."""
+    tables: dict[str, Columns] = {"episodes": result.episodes}
+    if "events_by_kind" in result.summary:
+        tables["events"] = result.events["events"]
+    segments = result.summary["segments"]
+    if not any(each["start"] for each in segments):
+        return tables
+    return {
+        name: Columns.from_columns(
+            vars(table)
+            | {
+                f"{edge}_time": np.array([stamp_at(segments, at) for at in times.tolist()], object)
+                for edge, times in (("start", table.start_s), ("end", table.end_s))
+            }
+        )
+        for name, table in tables.items()
+    }
+
+
+def summary_text(result: Result) -> str:
+    return json.dumps(result.summary, indent=2) + "\n"
 
 
 def close_waveform(writer: WaveformWriter, result: Result, window_s: float) -> None:
@@ -80,15 +98,6 @@ def write_rows(file: TextIO, table: Columns, *, with_heading: bool) -> None:
         writer.writerows(zip(*map(_cells, columns, columns.values(), strict=True), strict=True))
 
 
-class LineFeeds(NamedTuple):
-    """Ends rows with LF. Told to do so itself, `csv` would leave a CR in a cell unquoted."""
-
-    file: TextIO
-
-    def write(self, row: str) -> int:
-        return self.file.write(row[:-2] + "\n")
-
-
 def _cells(name: str, column: np.ndarray) -> list[Any]:
     cells: list[Any]
     if column.dtype.kind in "OU":
@@ -105,8 +114,3 @@ def _cells(name: str, column: np.ndarray) -> list[Any]:
     else:
         cells = column.astype(int).tolist()
     return cells
-
-
-def as_text(text: str) -> str:
-    """Stop a spreadsheet from running a cell as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

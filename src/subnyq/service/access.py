@@ -6,7 +6,8 @@ import secrets
 import socket
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from platformdirs import user_state_path
 
@@ -15,25 +16,38 @@ from subnyq.io.files import atomic_file
 from subnyq.service.mqtt import Broker, is_loopback
 
 LOOPBACK, USERNAME = "127.0.0.1", "subnyq"
-HTTP_PORT, BROKER_PORT = 8480, 1883
+HTTP_PORT, REVIEW_PORT, BROKER_PORT = 8480, 8481, 1883
 SHORTEST_TOKEN = 16
 
 NAME = ".subnyq.access"
 
 
+class Addresses(NamedTuple):
+    page: str
+    broker: str  # empty for a review
+    token: str
+
+    @property
+    def link(self) -> str:
+        """What opens the page in a browser."""
+        return f"{self.page}/?token={quote(self.token)}"
+
+
 class Access:
     """They stay the same when the service starts again, so that nodes and open pages go on."""
 
-    def __init__(self, folder: Path) -> None:
-        self._path, self._kept = folder / NAME, _read(folder / NAME)
+    def __init__(self, folder: Path | None) -> None:
+        """With no folder, nothing is kept."""
+        self._path = folder and folder / NAME
+        self._kept = _read(self._path) if self._path else {}
         given = os.environ.get("SUBNYQ_TOKEN")
         if given and (len(given) < SHORTEST_TOKEN or not (given.isascii() and given.isprintable())):
             raise SubnyqError(f"SUBNYQ_TOKEN: give {SHORTEST_TOKEN} or more ASCII characters")
         self.token: str = given or self._kept.setdefault("token", secrets.token_urlsafe(24))
 
-    def bind_page(self, address: str | None, *, insecure: bool) -> socket.socket:
+    def bind_page(self, address: str | None, usual: int, *, insecure: bool) -> socket.socket:
         if address is None:
-            return self._bind("http", HTTP_PORT)
+            return self._bind("http", usual)
         host, _, port = address.rpartition(":")
         host = host.strip("[]") or LOOPBACK
         if not (port.isdecimal() and int(port) < 1 << 16):
@@ -56,7 +70,7 @@ class Access:
             return _embedded(taken.getsockname()[1], self.token)
 
     def keep(self, broker: Broker) -> None:
-        if self._kept != _read(self._path):
+        if self._path and self._kept != _read(self._path):
             _write(self._path, self._kept)
         if broker.is_embedded:
             with suppress(SubnyqError, OSError):  # without a home, `send` must be told

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from subnyq.errors import SubnyqError
+from subnyq.io.files import result_lock
 from subnyq.service import names
 from subnyq.service.scribe import Job, Outcome
 from subnyq.service.streams import flush
@@ -99,7 +100,7 @@ class Filing:
         if study is None or study.number != job.study:
             return
         results, rest_s = study.results, FAILED_REST_S if outcome.error else 0
-        results.error = outcome.error
+        results.error, results.unapplied = outcome.error, outcome.unapplied
         results.rests_until = ward.now + max(REST * outcome.cpu_s, rest_s)
         if not outcome.error:
             if results.edition not in (None, outcome.edition):
@@ -159,7 +160,8 @@ class Filing:
         study.archive.parent.mkdir(exist_ok=True)
         self._ward.end_alerts(study)
         if study.folder.exists():
-            study.folder = study.folder.rename(study.archive)
+            with result_lock(study.folder):  # or a decision could go to the next patient
+                study.folder = study.folder.rename(study.archive)
         flush([study.archive.parent, self._ward.folder])
         self._ward.forget(study)
         self._hurried.pop(study, None)

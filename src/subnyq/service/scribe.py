@@ -7,7 +7,6 @@ import signal
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
@@ -17,12 +16,15 @@ from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from subnyq.errors import SubnyqError
-from subnyq.io.files import GrowingFiles
+from subnyq.io.files import is_file, result_lock
 from subnyq.pipeline.model import Card, Pipeline
 from subnyq.report.recording import REPORT, draw_report
+from subnyq.results.corrections import CORRECTIONS
+from subnyq.results.folder import rewrite
 from subnyq.results.following import follow, stamp
-from subnyq.results.readers import read_windows
+from subnyq.results.readers import read_result
 from subnyq.service.findings import Finding, labels_of_note, of_episodes, of_events
+from subnyq.service.review.desk import publish
 
 NICENESS = 10
 
@@ -50,6 +52,7 @@ class Outcome(NamedTuple):
     since_s: float = 0  # between these two times, there are no other findings
     until_s: float = 0
     checked_s: float = 0
+    unapplied: str = ""  # why its corrections are
 
 
 def write_up(model: Pipeline, job: Job) -> Outcome:
@@ -66,15 +69,16 @@ def write_up(model: Pipeline, job: Job) -> Outcome:
 
 
 def _write_up(model: Pipeline, job: Job) -> Outcome:
-    if not job.with_report:  # it would be out of date
-        (job.folder / REPORT).unlink(missing_ok=True)
-    checkpoint, result = follow(model, job.folder, job.size, job.node, is_cut=job.has_fault)
-    if not result or not checkpoint.ledger:
-        return Outcome(job, edition=checkpoint.edition)
-    if job.with_report:
-        with GrowingFiles(job.folder, {}).replacing(REPORT) as path:
-            draw_report(model, replace(result, windows=read_windows(job.folder)), path)
-    stamp(job.folder, result.summary.get("events", ()))
+    error = ""
+    with result_lock(job.folder):
+        if not job.with_report:  # it would be out of date
+            (job.folder / REPORT).unlink(missing_ok=True)
+        checkpoint, result = follow(model, job.folder, job.size, job.node, is_cut=job.has_fault)
+        if not result or not checkpoint.ledger:
+            return Outcome(job, edition=checkpoint.edition)
+        stamp(job.folder, result.summary.get("events", ()))
+        if job.with_report or is_file(job.folder / CORRECTIONS):
+            error = _publish(job)
     final_s = checkpoint.ledger.final_s
     since_s = job.checked_s if job.edition == checkpoint.edition else 0
     is_over = job.is_last or job.has_fault or checkpoint.gateway.link.is_complete
@@ -88,7 +92,22 @@ def _write_up(model: Pipeline, job: Job) -> Outcome:
         for each in findings
         if each.start_s < until_s
     ]
-    return Outcome(job, 0, "", checkpoint.edition, final, since_s, until_s, final_s)
+    return Outcome(job, 0, "", checkpoint.edition, final, since_s, until_s, final_s, error)
+
+
+def _publish(job: Job) -> str:
+    """Return what is wrong with the corrections. That must hold up no alert, and no report."""
+    try:
+        publish(job.folder, job.node, with_report=job.with_report)
+    except SubnyqError as error:
+        if job.with_report:
+            result = read_result(job.folder, job.node)
+            result.summary["notes"].insert(
+                0, f"the corrections are not applied: {error}".rstrip(".")
+            )
+            rewrite(job.folder, {REPORT: draw_report(result)})
+        return str(error)
+    return ""
 
 
 class Scribe:

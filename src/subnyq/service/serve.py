@@ -1,11 +1,9 @@
 """`subnyq serve` in Python."""
 
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event
-from typing import NamedTuple
-from urllib.parse import quote
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,22 +12,12 @@ from subnyq.errors import SubnyqError
 from subnyq.io.files import batch_lock
 from subnyq.results.model import Model, load
 from subnyq.service import names, web
-from subnyq.service.access import LOOPBACK, Access
+from subnyq.service.access import HTTP_PORT, Access, Addresses
 from subnyq.service.mqtt import Broker
+from subnyq.service.review.desk import Desk
 from subnyq.service.servers import serving
 from subnyq.service.service import Service
 from subnyq.service.ward import MOST_NODES
-
-
-class Addresses(NamedTuple):
-    page: str
-    broker: str
-    token: str
-
-    @property
-    def link(self) -> str:
-        """What opens the page in a browser."""
-        return f"{self.page}/?token={quote(self.token)}"
 
 
 def serve(
@@ -60,7 +48,7 @@ def serve(
 
     with ExitStack() as stack:
         access = Access(folder)
-        page = stack.enter_context(access.bind_page(http, insecure=insecure))
+        page = stack.enter_context(access.bind_page(http, HTTP_PORT, insecure=insecure))
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
             folder.mkdir(0o700)  # it will hold patients' data
@@ -69,13 +57,11 @@ def serve(
         joined = joined or access.embedded_broker()
         access.keep(joined)
         _warm_up(model)
-        host, port = page.getsockname()[:2]
-        hosts = {*(each.lower() for each in allow_hosts), host, (http or "").rpartition(":")[0]}
-        host = LOOPBACK if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        addresses = Addresses(f"http://{host}:{port}", str(joined), access.token)
+        address, guard = web.guarded(page, access.token, http, allow_hosts)
+        addresses = Addresses(address, str(joined), access.token)
+        desk = stack.enter_context(closing(Desk(folder)))
         service = Service(model, folder, joined, topics, max_nodes, on_note)
-        application = web.application(service, web.guard(access.token, port, hosts - {""}))
-        stack.enter_context(serving(application, page, joined))
+        stack.enter_context(serving(web.application(desk, service, guard), page, joined))
         service.run(stop or Event(), lambda: on_ready(addresses))
 
 

@@ -14,7 +14,7 @@ from subnyq.service.mqtt import Broker
 
 
 @contextmanager
-def serving(application: Starlette, page: socket.socket, broker: Broker) -> Iterator[None]:
+def serving(application: Starlette, page: socket.socket, broker: Broker | None) -> Iterator[None]:
     # Its access log would hold the token.
     config = uvicorn.Config(
         application,
@@ -30,7 +30,7 @@ def serving(application: Starlette, page: socket.socket, broker: Broker) -> Iter
     async def run() -> None:
         embedded = None
         try:
-            if broker.is_embedded:
+            if broker and broker.is_embedded:
                 from subnyq.service.embedded import start_broker  # slow to import
 
                 embedded = await start_broker(broker.port, broker.password or "")

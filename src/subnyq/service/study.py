@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from subnyq.io.spans import BRADYCARDIA, MARKED, PAUSE, TACHYCARDIA, UNREADABLE, VENTRICULAR
-from subnyq.results.following import STREAM
+from subnyq.results.result import STREAM
 from subnyq.service.findings import EPISODE, Finding
 from subnyq.service.live import Live
 
@@ -37,6 +38,7 @@ class Results:
     rests_until: float = 0.0
     has_report: bool = False
     error: str = ""
+    unapplied: str = ""  # why its corrections are
     edition: str | None = None  # that the alerts were last held to
     checked_s: float = 0.0  # and how far
     callers: list[Future[Path]] = field(default_factory=list)  # who wait for it
@@ -109,6 +111,7 @@ class Study:
         return {
             "node": self.node,
             "study": self.number,
+            "folder": quote(self.folder.name),
             "rank": rank,
             "urgency": "urgent" if rank < 2 else "watch" if rank < len(URGENCY) else None,
             "link": link,
@@ -121,7 +124,7 @@ class Study:
                 {"kind": found.kind, "ago_s": found.end_s and round(time_s - found.end_s)}
                 for found in sorted(shown, key=lambda found: URGENCY.index(_concern(found)))
             ],
-            "problem": self.fault or self.results.error or None,
+            "problem": self.fault or self.results.error or self.results.unapplied or None,
         }
 
 

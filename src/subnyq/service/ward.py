@@ -17,7 +17,7 @@ from urllib.parse import unquote
 from subnyq.errors import SubnyqError
 from subnyq.pipeline.gateway.connection import SILENT_REPORTS
 from subnyq.pipeline.model import Pipeline
-from subnyq.results.following import STREAM
+from subnyq.results.result import STREAM
 from subnyq.service import database, names
 from subnyq.service.admission import (
     LARGEST_STREAM,

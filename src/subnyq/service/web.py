@@ -1,14 +1,16 @@
-"""The ward page, each node's report, health and metrics."""
+"""One application for the review and the ward page, and who may use it."""
 
 import asyncio
 import hashlib
 import hmac
+import socket
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import urlencode
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
@@ -27,13 +29,16 @@ from starlette.routing import Route
 from subnyq.errors import SubnyqError
 from subnyq.io.modalities import ECG
 from subnyq.pipeline.model import Pipeline
-from subnyq.report.pages import render
+from subnyq.report.pages import render, source_of
 from subnyq.report.recording import REPORT
+from subnyq.service.access import LOOPBACK
 from subnyq.service.metrics import Metrics
 from subnyq.service.mqtt import is_loopback
+from subnyq.service.review.desk import Desk
+from subnyq.service.review.routes import MOST_ROWS, review_routes
 from subnyq.service.study import Study
 
-MOST_ROWS = 200
+SCRIPTS = "charts", "decisions", "dom", "review", "studies", "ward"
 LINKS = "live", "silent", "fault", "ended", "closing"
 
 HEADERS = {
@@ -57,7 +62,17 @@ class Served(Protocol):
     def ask(self, what: str, node: str, study: int | None) -> Future[Path]: ...
 
 
-def guard(token: str, port: int, hosts: Collection[str]) -> Middleware:
+def guarded(
+    page: socket.socket, token: str, http: str | None, allowed: Collection[str]
+) -> tuple[str, Middleware]:
+    """Return the page's address, and its guard. `http` is the address as the user gave it."""
+    host, port = page.getsockname()[:2]
+    hosts = {*(each.lower() for each in allowed), host, (http or "").rpartition(":")[0]}
+    host = LOOPBACK if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    return f"http://{host}:{port}", _guard(token, port, hosts - {""})
+
+
+def _guard(token: str, port: int, hosts: Collection[str]) -> Middleware:
     """Let in only who has the token, by a name of ours, and from no other site's page."""
     # Every server on a host gets its cookies, so this one must not open the broker too.
     cookie, key = f"subnyq-{port}", hmac.new(token.encode(), b"page", hashlib.sha256).hexdigest()
@@ -82,16 +97,33 @@ def guard(token: str, port: int, hosts: Collection[str]) -> Middleware:
         elif has_bearer or knows(request.cookies.get(cookie, ""), key):
             response = await serve(request)
         else:
-            response = PlainTextResponse(
-                "Open the address that the service printed at its start.", 401
-            )
+            response = PlainTextResponse("Open the address that subnyq printed at its start.", 401)
         response.headers.update(HEADERS)
         return response
 
     return Middleware(BaseHTTPMiddleware, dispatch=check)
 
 
-def application(service: Served, guarding: Middleware) -> Starlette:
+def application(desk: Desk, service: Served | None, guarding: Middleware) -> Starlette:
+    def home(_: Request) -> Response:
+        only, *others = desk.names() or [""]
+        target = "studies" if others or not only else f"review?{urlencode({'study': only})}"
+        return RedirectResponse(target, 303)
+
+    async def script(request: Request) -> Response:
+        if (name := request.path_params["name"]) not in SCRIPTS:
+            return PlainTextResponse("Not Found", 404)
+        return Response(source_of(f"{name}.js"), media_type="text/javascript")
+
+    routes = [
+        *(_ward_routes(service) if service else [Route("/", home)]),
+        *review_routes(desk, has_ward=service is not None),
+        Route("/scripts/{name}.js", script),
+    ]
+    return Starlette(routes=routes, middleware=[guarding])
+
+
+def _ward_routes(service: Served) -> list[Route]:
     recipe = service.model.recipe
     flagged = recipe.labels.flagged
 
@@ -102,9 +134,6 @@ def application(service: Served, guarding: Middleware) -> Starlette:
         facts = {"model": recipe.name, "is_ecg": ECG in recipe.signal.modalities}
         has_rate = service.model.classifier.beat_delay is not None
         return HTMLResponse(render("ward.html", has_rate=has_rate, **facts))
-
-    async def script(_: Request) -> Response:
-        return Response(render("ward.js"), media_type="text/javascript")
 
     async def nodes(request: Request) -> Response:
         everyone, wanted = rows(), request.query_params.get("find", "").casefold()
@@ -158,13 +187,11 @@ def application(service: Served, guarding: Middleware) -> Starlette:
         service.metrics.healthy.set(not service.problem)
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    routes = [
+    return [
         Route("/", page),
-        Route("/ward.js", script),
         Route("/nodes", nodes),
         Route("/report", report),
         Route("/close", close, methods=["POST"]),
         Route("/health", health),
         Route("/metrics", metrics),
     ]
-    return Starlette(routes=routes, middleware=[guarding])

@@ -1,7 +1,7 @@
 """Holds a kind to its protocol once, in training, so that the run loop needn't check."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,18 +11,18 @@ from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import Classifier, Decisions, Decoder, Measurements, Outputs, Weights
 from subnyq.pipeline.stages.controller import Counters
 from subnyq.pipeline.stages.stage import STAGES
-from subnyq.training.corpus import Trainer
-from subnyq.training.job import Job
 from subnyq.training.tracks import Track, tile
 
 TRIED = 7
 """Windows that a stage is tried on."""
 
 
-def with_plain_weights(fit: Trainer, owner: str) -> Trainer:
+def with_plain_weights[Given](
+    fit: Callable[[Given], dict[str, Weights]], owner: str
+) -> Callable[[Given], dict[str, Weights]]:
     """Refuse weights that a model file could hold only as a pickle."""
 
-    def checked(job: Job) -> dict[str, Weights]:
+    def checked(job: Given) -> dict[str, Weights]:
         learned = fit(job)
         if not isinstance(learned, Mapping) or not all(
             stage in STAGES and isinstance(own, Mapping) for stage, own in learned.items()

@@ -53,6 +53,22 @@ def export_onnx(
     return np.frombuffer(model.SerializeToString(), np.uint8)
 
 
+def with_layers(graph: Bytes, layers: Sequence[nn.Module], examples: Examples) -> Bytes:
+    """Give a stored network's convolutions these weights, and ranges that hold `examples` too."""
+    model = onnx.load_from_string(graph.tobytes())
+    stored = {each.name: each for each in model.graph.initializer}
+    nodes = [node for node in model.graph.node if node.op_type == "Conv"]
+    for node, layer in zip(nodes, layers, strict=True):
+        for name, weight in zip(node.input[1:], layer.parameters(), strict=False):
+            if weight.requires_grad and name in stored:
+                stored[name].raw_data = weight.detach().cpu().numpy().astype("<f4").tobytes()
+    (entry,) = (each for each in model.metadata_props if each.key == "ranges")
+    old, new = json.loads(entry.value), _activation_ranges(model, examples)
+    both = {name: own + new.get(name, []) for name, own in old.items()}
+    entry.value = json.dumps({name: [min(own), max(own)] for name, own in both.items()})
+    return np.frombuffer(model.SerializeToString(), np.uint8)
+
+
 @contextmanager
 def _quietly() -> Iterator[None]:
     """The exporter warns of its own deprecations, and logs each optional package that it lacks."""

@@ -10,14 +10,16 @@ from subnyq.evaluation.cases import Data, open_all, read_cases
 from subnyq.evaluation.evaluate import score
 from subnyq.evaluation.splits import join_twins
 from subnyq.integer.model import score_int8
-from subnyq.io import Channel
+from subnyq.io import Channel, DataSet
+from subnyq.io.datasets.named import is_folder
 from subnyq.io.files import is_file
 from subnyq.pipeline.device import full_duty
 from subnyq.pipeline.gateway import Reconstruct
 from subnyq.pipeline.model import Card
 from subnyq.pipeline.recipe import Recipe, read_recipe
 from subnyq.progress import Progress, no_progress
-from subnyq.results.model import Model
+from subnyq.results.model import Model, load
+from subnyq.training.continuing import continue_from
 from subnyq.training.contracts import check_stages, with_plain_weights
 from subnyq.training.corpus import Corpus, Trainer
 from subnyq.training.tracks import room_for
@@ -30,21 +32,31 @@ def train(
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     device: str | Path | None = None,
+    from_model: Model | str | Path | None = None,
     progress: Progress = no_progress,
 ) -> Model:
     """Fit a recipe on the rows marked `train`, and score it on subjects held out from them.
 
-    `settings` overrides the recipe by dotted keys. One seed gives one model.
+    `settings` overrides the recipe by dotted keys. One seed gives one model. With `from_model`,
+    only the classifier learns, nobody is held out, and `data` may also be reviewed result folders.
     """
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(recipe)
     recipe = recipe.on_device(device).changed(settings or {})
     if seed < 0:
         raise SubnyqError(f"the seed is {seed}; give 0 or more")
     trainers = find_trainers(recipe)
+    given = [data] if isinstance(data, str | Path | DataSet) else list(data)
+    folders = [Path(each) for each in given if not isinstance(each, DataSet) and is_folder(each)]
+    if from_model is not None and given:
+        parent = from_model if isinstance(from_model, Model) else load(from_model)
+        others = [each for each in given if isinstance(each, DataSet) or not is_folder(each)]
+        return continue_from(
+            parent, recipe, open_all(others) if others else [], folders, seed, progress
+        )
     for key, file in recipe.files.items():
         if not is_file(file):
             raise SubnyqError(f"{file}: no such file; correct {key}")
-    data_sets = open_all(data)
+    data_sets = open_all(given)
     cases, digests, channels, room = [], [], [], 0
     without_signal = []
     records: dict[str, list[str]] = {each.name: [] for each in data_sets if each.may_be_part}

@@ -10,7 +10,7 @@ from subnyq.errors import SubnyqError
 from subnyq.io.datasets import beat_sets, ecg_sets, motion_sets
 from subnyq.io.datasets.dataset import DataSet, Entry
 from subnyq.io.datasets.manifest import read_manifest
-from subnyq.io.files import is_file
+from subnyq.io.files import STAMP, is_file
 
 
 @dataclass(frozen=True)
@@ -167,12 +167,20 @@ def folder_of(name: str) -> Path:
     return data_folder() / find_named(name).parent / name
 
 
+def is_folder(name_or_path: str | os.PathLike[str]) -> bool:
+    return os.fspath(name_or_path) not in NAMED_SETS and Path(name_or_path).is_dir()
+
+
 def open_data(name_or_path: str | os.PathLike[str]) -> DataSet:
     """Open a named data set or a manifest."""
     name = os.fspath(name_or_path)
     if name in NAMED_SETS:
         named = NAMED_SETS[name]
         return DataSet(name, named.credit, list_entries(name, folder_of(name)), named.may_be_part)
+    if is_file(Path(name, STAMP)) or any(Path(name).glob(f"*/{STAMP}")):
+        raise SubnyqError(
+            f"{name}: holds results, and no signal. Only `train` with --from can learn from those."
+        )
     if not is_file(Path(name)):
         raise SubnyqError(
             f"{name}: is neither a manifest file nor a named data set. "

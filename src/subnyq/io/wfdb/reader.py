@@ -98,6 +98,10 @@ class WfdbSource:
             for first in range(0, segment.frames, step):
                 yield self._read(segment, channels, first, min(first + step, segment.frames))
 
+    def frames(self, first: int, stop: int) -> Floats:
+        """Return a stretch of the first signal of a record that has no segments."""
+        return self._read(self._segments[0], [0], first, stop)[0]
+
     def annotations(self) -> tuple[Span, ...]:
         return read_spans(self._labels, self.duration_s)
 

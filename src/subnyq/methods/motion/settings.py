@@ -20,6 +20,7 @@ from subnyq.pipeline.stages import (
     require,
 )
 from subnyq.training.job import Job
+from subnyq.training.lessons import Course
 
 
 class BurstsSettings(SensorSettings):
@@ -65,6 +66,11 @@ class MotionSettings(ClassifierSettings):
         from subnyq.methods.motion.fit import fit_classifier
 
         return fit_classifier(self, job)
+
+    def refit(self, course: Course) -> dict[str, Weights]:
+        from subnyq.methods.motion.refit import refit_classifier
+
+        return refit_classifier(self, course)
 
     def build_integer(self, sensor: BurstSensor, weights: Weights) -> Classifier:
         from subnyq.methods.motion.integer import IntegerMotionClassifier

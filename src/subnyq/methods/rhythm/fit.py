@@ -57,14 +57,8 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
         levels = np.where(np.arange(length) < switch, levels[:, :1], levels[:, 1:])
         measurements = sensor.measure(samples.reshape(BATCH * length, -1, 1), top)
         measurements.levels[:] = np.minimum(measurements.levels, levels.ravel())
+        signal, mask = as_batch(sensor, measurements, length, settings.cells)
         readable = measurements.readable.reshape(BATCH, length)
-        # Missing windows around each strip stand for the two ends of a recording.
-        place = np.pad(np.arange(len(measurements)).reshape(BATCH, -1) + 1, _EDGES).ravel() - 1
-        apart = measurements[place]
-        apart.levels[place < 0] = MISSING
-        signal = prepare(sensor, apart, settings.cells)[0]
-        signal = signal.reshape(BATCH, 1, -1, signal.shape[1]).transpose(0, 3, 1, 2)
-        mask = readable[:, None, None].astype(np.float32)
         targets[~readable] = np.nan
         targets = targets.reshape(BATCH, -1, beats.OUTPUTS)
         return signal, mask, np.where(readable, labels, NO_LABEL), credits, targets
@@ -106,7 +100,18 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
     return {"classifier": {"network.onnx": graph, "calibration": calibration}}
 
 
-_EDGES = (0, 0), (ENCODER_REACH, ENCODER_REACH)
+def as_batch(
+    sensor: CoarseEstimator, measurements: Measurements, length: int, cells: int
+) -> tuple[Floats, Floats]:
+    """Return the input and the readable mask of strips of this length, which lie end to end."""
+    # Missing windows around each strip stand for the two ends of a recording.
+    rows, edges = np.arange(len(measurements)).reshape(-1, length), (ENCODER_REACH, ENCODER_REACH)
+    place = np.pad(rows + 1, ((0, 0), edges)).ravel() - 1
+    apart = measurements[place]
+    apart.levels[place < 0] = MISSING
+    signal = prepare(sensor, apart, cells)[0]
+    signal = signal.reshape(len(rows), 1, -1, signal.shape[1]).transpose(0, 3, 1, 2)
+    return signal, measurements.readable[rows][:, None, None].astype(np.float32)
 
 
 def _beat_loss(outputs: Tensor, targets: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ from subnyq.pipeline.stages import (
     Weights,
 )
 from subnyq.training.job import Job
+from subnyq.training.lessons import Course
 
 
 class RhythmSettings(ClassifierSettings):
@@ -55,6 +56,11 @@ class RhythmSettings(ClassifierSettings):
         from subnyq.methods.rhythm.fit import fit_classifier
 
         return fit_classifier(self, job)
+
+    def refit(self, course: Course) -> dict[str, Weights]:
+        from subnyq.methods.rhythm.refit import refit_classifier
+
+        return refit_classifier(self, course)
 
     def build_integer(self, sensor: CoarseEstimator, weights: Weights) -> Classifier:
         from subnyq.methods.rhythm.integer import IntegerRhythmClassifier

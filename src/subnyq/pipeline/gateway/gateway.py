@@ -5,7 +5,7 @@ depend on the order of the frames, and not on how they are cut into calls.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -26,6 +26,7 @@ from subnyq.pipeline.gateway.reassembly import Reassembly
 from subnyq.pipeline.gateway.reconstruction import Reconstruction
 from subnyq.pipeline.gateway.state import GatewayState, LabelState, LinkState, Reconstruct
 from subnyq.pipeline.gateway.store import Store, empty_store, filled
+from subnyq.pipeline.measurements import Measurements
 from subnyq.pipeline.model import LevelName, Pipeline
 from subnyq.pipeline.settings import EpisodeSettings, EventSettings
 from subnyq.pipeline.tables import (
@@ -65,6 +66,8 @@ class Gateway:
         self._long_gap = LONG_GAP_S / 2 / self._window_s
         self._updates: list[Update] = []
         self._given: int | None = None  # the windows that `decided` has given
+        self.tap: Callable[[int, Measurements], object] | None = None
+        """Is shown the windows as they close, and the number of the first."""
         self.stages = [self._classifier, *filter(None, [self._reconstruction.decoder])]
         """Those that may add columns and events."""
         check_names(self.stages)
@@ -335,6 +338,8 @@ class Gateway:
         else:
             labels.released, settled = labels.labelled, max(settled, min(closed, self._given))
             self.state.reconstruction.settled = settled
+        if settled < closed and self.tap:
+            self.tap(settled, self._store.measurements(settled, closed, "held"))
         if settled < closed:
             windows, waveforms = reconstruction.settle(closed, labelling.describe(settled, closed))
         events = self.nothing.events

@@ -1,13 +1,6 @@
-// Nodes' text goes into the page only as text nodes.
-"use strict";
-const [table, find] = ["ward", "find"].map((id) => document.getElementById(id));
-const say = (id, ...children) => document.getElementById(id).replaceChildren(...children);
+import { byId, element, say } from "./dom.js";
 
-function element(name, properties, ...children) {
-  const made = Object.assign(document.createElement(name), properties);
-  made.append(...children.filter((child) => child));
-  return made;
-}
+const [table, find] = ["ward", "find"].map(byId);
 
 function ago(seconds) {
   if (seconds < 90) return `${Math.max(0, Math.round(seconds))} s ago`;
@@ -20,6 +13,13 @@ async function close({ node, study }) {
   const response = await fetch(`close?${new URLSearchParams({ node, study })}`, { method: "POST" });
   if (!response.ok) alert(await response.text());
   refresh();
+}
+
+// Asking for the report brings the folder up to date.
+async function review({ node, study, folder }) {
+  const response = await fetch(`report?${new URLSearchParams({ node, study })}`);
+  if (response.ok) location.assign(`review?${new URLSearchParams({ study: folder })}`);
+  else alert(await response.text());
 }
 
 function cells(node, ward) {
@@ -43,7 +43,7 @@ function row(node, ward) {
   const href = `report?${new URLSearchParams({ node: node.node })}`;
   const own = rows.get(node.study) ?? element("tr", {},
     element("td", {}, element("a", { href }, node.node)),
-    element("td", {}, element("button", { onclick: () => close(node) }, "Close study")));
+    element("td", {}, element("button", { onclick: () => review(node) }, "Review"), " ", element("button", { onclick: () => close(node) }, "Close study")));
   while (own.cells.length > 2) own.deleteCell(1);
   own.firstChild.after(...cells(node, ward));
   own.className = node.urgency ?? "";

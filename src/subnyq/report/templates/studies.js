@@ -1,0 +1,3 @@
+document.getElementById("find").onchange = ({ target }) => {
+  location.search = new URLSearchParams({ find: target.value });
+};
