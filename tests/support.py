@@ -42,6 +42,11 @@ def write_manifest(path, rows):
     return path
 
 
+def rows_of(path, **wanted):
+    with path.open(newline="", encoding="utf-8") as file:
+        return [row for row in csv.DictReader(file) if wanted.items() <= row.items()]
+
+
 def write_patients(folder, train=6, test=2):
     """Write annotated records, half AF each, and return their manifest."""
     rows = []
@@ -175,6 +180,9 @@ def assert_same_results(model, folder):
     """Hold a folder that has followed its stream to a run of that stream. Return the run."""
     with tempfile.TemporaryDirectory() as scratch:
         ran = Path(scratch) / "run"
+        ran.mkdir()
+        for own in folder.glob("corrections.csv"):
+            (ran / own.name).write_bytes(own.read_bytes())
         result = model.run(folder / "stream.snq", folder=ran)
         for table in ran.glob("*.csv"):
             assert (folder / table.name).read_text() == table.read_text(), table.name

@@ -155,11 +155,12 @@ class Mosquitto:
 
 
 class Served:
-    """`subnyq serve`, in a process group of its own."""
+    """`subnyq serve`, or without a model `subnyq review`, in a process group of its own."""
 
     def __init__(self, folder, *options, model="ecg-af", before=(), **variables):
         self.folder, self._log = Path(folder), Path(f"{folder}.log")
-        command = "-m", "subnyq", "serve", model, "-o", folder, "--http", "127.0.0.1:0", *options
+        verb = ("serve", model, "-o") if model else ("review",)
+        command = "-m", "subnyq", *verb, folder, "--http", "127.0.0.1:0", *options
         self._line, self._variables = [*before, sys.executable, *map(str, command)], variables
         self.start()
 
@@ -179,7 +180,7 @@ class Served:
 
     @property
     def is_ready(self):
-        if found := re.search(r"Broker +(\S+),.*\nToken +(\S+)\nWard +(\S+)/\?.*\n", self.said):
+        if found := re.search(r"(?:Broker +(\S+),.*\n)?Token +(\S+)\n\w+ +(\S+)/\?.*\n", self.said):
             self.broker, self.token, self.page = found.groups()
         return bool(found)
 

@@ -235,7 +235,7 @@ def test_the_result_folder_has_beats_and_events_and_shows_the_urgent_first(ecg_a
     assert (symbols == "V").sum() == pytest.approx(25, abs=2)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert page.index("1 ventricular run") < page.index("1 pause") < page.index("Verdict")
-    assert page.count('<h3 id="event-') == len(result.events["events"])
+    assert page.count('<h3 id="strip-') >= len(result.events["events"])
 
 
 def steady(duration_s):

@@ -83,7 +83,14 @@ def test_alone_it_needs_its_token_serves_a_page_and_stops_with_whole_folders(
         other = command("serve", "ecg-af", "-o", tmp_path / "ward", "--http", "127.0.0.1:0")
         assert (other.returncode, "another service" in other.stderr) == (2, True)
 
-        for path in ("/", "/nodes", "/report?node=pause", "/health", "/metrics"):
+        for path in (
+            "/",
+            "/nodes",
+            "/report?node=pause",
+            "/health",
+            "/metrics",
+            "/findings?study=pause",
+        ):
             assert served.get(path)[0] == 200
             assert served.get(path, Authorization="Bearer wrong")[0] == 401
             assert served.get(path, Host="elsewhere.example")[0] == 403
@@ -98,7 +105,13 @@ def test_alone_it_needs_its_token_serves_a_page_and_stops_with_whole_folders(
             assert served.token not in page.url
             page.wait_for_selector("tbody tr:nth-child(2)")
             assert page.locator("tbody a").all_inner_texts() == ["pause", HOSTILE]
-            page.click("tbody tr:first-child button")
+            page.click("tbody tr:first-child >> text=Review")
+            page.wait_for_selector("#list li")
+            page.select_option("#only", "Pause")
+            page.keyboard.press("r")
+            page.wait_for_selector("#list >> text=rejected")
+            page.click("nav >> text=Ward")
+            page.click("tbody tr:first-child >> text=Close study")
             page.wait_for_selector("tbody tr:nth-child(2)", state="detached")
             page.click("tbody a")
             page.wait_for_selector("svg.strip")
@@ -106,7 +119,9 @@ def test_alone_it_needs_its_token_serves_a_page_and_stops_with_whole_folders(
             assert dialogs == ["confirm"]
         assert served.stop() == 0, served.said
     (archive,) = (tmp_path / "ward" / "_closed").iterdir()
-    assert assert_same_results(ecg_af, archive).summary["events_by_kind"]["pause"]["count"] == 1
+    summary = assert_same_results(ecg_af, archive).summary
+    pauses = [each["events_by_kind"]["pause"]["count"] for each in (summary, summary["reviewed"])]
+    assert pauses == [1, 0]
     (folder,) = (tmp_path / "ward").glob("%3C*")
     result, whole = assert_same_results(ecg_af, folder), ecg_af.run(tmp_path / "af.hea")
     assert list(result.windows.label) == list(whole.windows.label)

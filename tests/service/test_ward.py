@@ -389,6 +389,18 @@ def test_other_settings_raise_no_second_alert_for_an_episode(bench, ecg_af):
     assert len({each["id"] for each in bench.alerts if each["kind"] == "AF"}) == 1
 
 
+def test_a_live_folder_follows_its_corrections_and_a_typo_holds_nothing_up(bench):
+    bench.play("a", ecg()[: 200 * 256])
+    corrections = bench.folder / "a" / "corrections.csv"
+    corrections.write_text("start_s,end_s,label\n0,190,nope\n")
+    bench.write_up()
+    assert "line 2" in bench.ward.studies["a"].describe(True, time.time())["problem"]
+    assert "corrections are not applied" in (bench.folder / "a" / "report.html").read_text()
+    corrections.write_text("start_s,end_s,label\n0,300,non-AF\n")
+    bench.play("a", ecg()[200 * 256 :])
+    assert finish(bench).summary["reviewed"]["verdict"] == "non-AF"
+
+
 def test_the_most_urgent_node_is_ranked_first(bench, ecg_af):
     for name, own in {
         "a": ecg(160),

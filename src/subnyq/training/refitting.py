@@ -12,9 +12,6 @@ from subnyq.kernels.convolution import Convolution
 
 LEARNING_RATE, WARM_UP = 2e-3, 10
 
-PULL = 0.003
-"""The cost of the squared distance from the stored weights."""
-
 
 def convolution_of(stored: Convolution) -> nn.Sequential:
     outputs, inputs, taps = stored.weights.shape
@@ -41,8 +38,13 @@ def departure(logits: Tensor, before: Tensor) -> Tensor:
 
 
 def refit_network(
-    network: nn.Module, loss: Callable[[], Tensor], updates: int, progress: Callable[[float], None]
+    network: nn.Module,
+    loss: Callable[[], Tensor],
+    updates: int,
+    pull: float,
+    progress: Callable[[float], None],
 ) -> None:
+    """`pull` is the cost of the squared distance from the stored weights."""
     free = [weight for weight in network.parameters() if weight.requires_grad]
     stored, optimiser = [weight.detach().clone() for weight in free], torch.optim.Adam(free)
     for update in range(updates):
@@ -50,6 +52,6 @@ def refit_network(
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * share
         distance = sum((now - then).square().sum() for now, then in zip(free, stored, strict=True))
         optimiser.zero_grad()
-        (loss() + PULL * distance).backward()
+        (loss() + pull * distance).backward()
         optimiser.step()
         progress((update + 1) / updates)

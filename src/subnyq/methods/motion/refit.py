@@ -19,6 +19,7 @@ from subnyq.training.onnx_export import with_layers
 from subnyq.training.refitting import departure, load_layer, mistakes, refit_network
 
 UPDATES, RUNS, RUN_WINDOWS = 150, 24, 8
+PULL = 0.3
 
 REHEARSAL, WIDEST_GAIN = 3, 30
 """The lessons, made far fainter or stronger, stand for the activities that they lack."""
@@ -68,7 +69,7 @@ def refit_classifier(settings: MotionSettings, course: Course) -> dict[str, Weig
         logits = network.unroll(*inputs(windows, np.ones(len(windows))), RUNS)
         return mistakes(logits, labels) + REHEARSAL * remembered
 
-    refit_network(network, loss, UPDATES, lambda done: course.progress("Classifier", done))
+    refit_network(network, loss, UPDATES, PULL, lambda done: course.progress("Classifier", done))
     examples = [
         {
             "signal": signal[:, :, None],

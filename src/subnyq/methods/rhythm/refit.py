@@ -18,6 +18,7 @@ from subnyq.training.onnx_export import with_layers
 from subnyq.training.refitting import convolution_of, departure, mistakes, refit_network
 
 UPDATES, BATCH, STRIP = 400, 12, 24
+PULL = 0.003
 HEARTS, HEARTS_A_BATCH = 2400, 32
 LEVELS = 3
 """The coarsest ones, at which a node senses."""
@@ -76,7 +77,7 @@ def refit_classifier(settings: RhythmSettings, course: Course) -> dict[str, Weig
         flagged = before.double().numpy().mean(axis=1) @ pipeline.flagged[: before.shape[2]]
         chances = flagged * (1.1 - flagged) + 0.02
         chances /= chances.sum()
-    refit_network(network, loss, UPDATES, lambda done: course.progress("Classifier", done))
+    refit_network(network, loss, UPDATES, PULL, lambda done: course.progress("Classifier", done))
     length = 2 * settings.pooling + STRIP
     signal, mask = as_batch(sensor, course.draw(BATCH, length)[0], length, settings.cells)
     example = {"signal": np.ascontiguousarray(signal), "readable": mask}

@@ -1,5 +1,5 @@
 // Draws a stretch of a study: as a waveform, or by its heart rate.
-const INK = "#1b2430", SOFT = "#5b6675", FLAG = "#b3261e", CALM = "#2b6a8f";
+const INK = "#1b2430", SOFT = "#5b6675", FLAG = "#b3261e", CALM = "#2b6a8f", PALE = "#d5e3ec";
 const COLOURS = [CALM, "#e08a1e", "#3f9b5c", "#8d5fb0", "#c9566e", "#2fa7b5", "#a67c52", "#b5b032"];
 const LANE = 16, AXIS = 14, FASTEST_BPM = 220;
 const STEPS_S = [0.2, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400, 172800, 604800];
@@ -7,6 +7,7 @@ const STEPS_S = [0.2, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 216
 export function lengthOf(seconds) {
   if (seconds < 60) return `${+seconds.toFixed(1)} s`;
   const minutes = Math.floor(seconds / 60);
+  if (minutes >= 2880) return `${+(minutes / 1440).toFixed(1)} days`;
   return minutes < 60 ? `${minutes} min ${Math.floor(seconds % 60)} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
@@ -75,9 +76,9 @@ export class Chart {
     }
     const isFlagged = (each) => study.flagged.includes(each.label);
     for (const each of stretches.toSorted((one, other) => isFlagged(one) - isFlagged(other))) {
-      const own = COLOURS[study.flagged.length ? 0 : study.labels.indexOf(each.label) % COLOURS.length];
+      const own = study.flagged.length ? PALE : COLOURS[study.labels.indexOf(each.label) % COLOURS.length];
       const colour = isFlagged(each) ? FLAG : each.label === "unreadable" ? "#8a8f98" : own;
-      this.caption(each.name, this.box(each, colour, 0, lane), lane / 2 + 4, "#fff");
+      this.caption(each.name, this.box(each, colour, 0, lane), lane / 2 + 4, colour === PALE ? INK : "#fff");
     }
     const step_s = STEPS_S.slice(1).find((each) => each * this.perSecond > 105) ?? 2419200;
     const offset_s = clock(study, 0, { withDay: false }).split(":").reduce((sum, part) => 60 * sum + +part, 0);

@@ -12,6 +12,7 @@ const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
 const centre = () => view.start_s + view.length_s / 2;
 const keyOf = (each) => each && [each.kind, each.label, each.start_s].join();
 const titleOf = (each) => (each.kind ? study.kinds[each.kind] : each.label);
+const listed = () => study.findings.filter((each) => ["", titleOf(each)].includes(byId("only").value));
 const kept = (name, value) => value === undefined
   ? JSON.parse(sessionStorage.getItem([name, id, study.mark])) : sessionStorage.setItem([name, id, study.mark], JSON.stringify(value));
 
@@ -92,6 +93,7 @@ function select(next) {
   if (!finding) return look(row_s / 2, row_s);
   const { start_s, end_s } = finding.now;
   if (!study.has_waveform && !Object.keys(study.kinds).length) return look((start_s + end_s) / 2, Math.max(3 * (end_s - start_s), row_s));
+  if (finding.kind && end_s - start_s < 10) return look((start_s + end_s) / 2, Math.max(row_s, end_s - start_s + 4));
   look(end_s - start_s < 0.8 * row_s ? (start_s + end_s) / 2 : start_s + 0.25 * row_s, row_s);
 }
 
@@ -102,10 +104,10 @@ function figures({ verdict, seconds }) {
 }
 
 function show() {
-  const { findings } = study, at = findings.indexOf(finding), left = findings.filter((each) => !each.is_decided).length;
+  const findings = listed(), at = findings.indexOf(finding), left = findings.filter((each) => !each.is_decided).length;
   kept("finding", keyOf(finding) ?? null);
   say("problem", study.problem);
-  say("figures", element("b", { id: "reviewed" }, figures(study.reviewed)), " ",
+  say("figures", element("b", { id: "reviewed" }, figures(study.reviewed)), element("br"),
     element("span", { className: "soft" }, study.corrections.length ? `The model alone: ${figures(study.model)}` : "Not reviewed"));
   say("progress", findings.length ? `${left.toLocaleString("en")} of ${findings.length.toLocaleString("en")} to decide` : "No findings");
   const note = (each) => `${clock(study, each.now.start_s)} · ${lengthOf(each.now.end_s - each.now.start_s)}`
@@ -155,8 +157,12 @@ async function decide(rows) {
 async function judge(label) {
   if (!finding) return;
   await decide(change(study, finding, { ...finding.now, label }));
-  const at = study.findings.indexOf(finding), isOpen = (each) => !each.is_decided;
-  select(study.findings.slice(at).find(isOpen) ?? study.findings.find(isOpen) ?? finding);
+  select(nextOpen() ?? finding);
+}
+
+function nextOpen() {
+  const findings = listed(), isOpen = (each) => !each.is_decided;
+  return findings.slice(Math.max(0, findings.indexOf(finding))).find(isOpen) ?? findings.find(isOpen);
 }
 
 async function relabel(label) {
@@ -193,7 +199,7 @@ function beginAdding() {
 
 // Keys, buttons and the pointer
 
-const step = (by) => select(study.findings[clamp(study.findings.indexOf(finding) + by, 0, study.findings.length - 1)]);
+const step = (by, findings = listed()) => select(findings[clamp(findings.indexOf(finding) + by, 0, findings.length - 1)]);
 const pan = (share) => look(centre() + share * view.length_s);
 const zoom = (factor) => look(centre(), view.length_s * factor);
 function setCalipers(times) {
@@ -235,6 +241,7 @@ function button([key, title, action]) {
 }
 
 function onKey(event) {
+  if (event.target === byId("only")) return;
   const isControl = (event.ctrlKey && !event.altKey) || event.metaKey; // AltGr types [ and ]
   const key = isControl ? event.key === "z" && "u" : ALIASES[event.key] ?? event.key.toLowerCase();
   const own = [...DECIDING, ...LOOKING].find(([each]) => each === key);
@@ -262,6 +269,10 @@ function listen() {
     look(held_s + (centre() - held_s) * factor + (event.deltaX / trace.clientWidth) * view.length_s, view.length_s * factor);
   };
   for (const name of ["around", "overview"]) byId(name).onclick = (event) => look(timeAt(name, event));
+  byId("only").onchange = ({ target }) => {
+    target.blur(); // or it would take the keys
+    act(() => select(nextOpen() ?? listed()[0]));
+  };
   onkeydown = onKey;
   onresize = () => Object.keys(views).forEach(draw);
   onfocus = () => act(async () => take(await ask("findings")));
@@ -276,7 +287,8 @@ act(async () => {
   byId("caveat").hidden = !study.is_ecg;
   say("deciding", ...DECIDING.map(button));
   say("looking", ...LOOKING.map(button));
+  byId("only").append(...[...new Set(study.findings.map(titleOf))].sort().map((title) => new Option(title, title)));
   listen();
-  select(find(kept("finding")) ?? study.findings.find((each) => !each.is_decided) ?? study.findings[0]);
+  select(find(kept("finding")) ?? nextOpen() ?? listed()[0]);
   load("overview");
 });

@@ -53,6 +53,12 @@ class Opened:
     def trend(self) -> tuple[Doubles, Doubles]:
         return trend_of(self.result)
 
+    def warm_up(self) -> None:
+        windows = self.result.windows
+        list(
+            self.result.excerpts((at, at + 1) for at in windows.start_s[windows.reconstructed][:1])
+        )
+
     def take(self, corrections: list[Correction]) -> None:
         if self.shown is None or corrections != self.corrections:
             tables = {name: own for name, own in self.result.events.items() if name != "beats"}

@@ -1,7 +1,7 @@
 """`subnyq review` in Python."""
 
 from collections.abc import Callable, Collection
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from threading import Event
 
@@ -26,8 +26,9 @@ def review(
     with closing(Desk(Path(folder))) as desk:
         if not (names := desk.names()):
             raise SubnyqError(f"{folder}: holds no results; give the -o folder of `run` or `serve`")
-        if len(names) == 1:
-            desk.open(names[0])  # so that a fault shows here
+        # This loads the readers too, so that no study waits for them.
+        with suppress(SubnyqError) if len(names) > 1 else nullcontext():
+            desk.open(names[0]).warm_up()
         with access.bind_page(http, REVIEW_PORT, insecure=insecure) as page:
             address, guard = web.guarded(page, access.token, http, allow_hosts)
             with serving(web.application(desk, None, guard), page, None):
