@@ -4,15 +4,13 @@ For each of the `svdb` patients with most false AF, the first third is corrected
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import subnyq
+from benchmarks.processes import measure_command
 from benchmarks.timing import print_row
 from subnyq.evaluation import load_cases, score
 
@@ -44,10 +42,8 @@ def main(side):
             folder, path = Path(scratch) / "study", Path(scratch) / "new.model"
             shipped.run(case.open(), folder=folder)
             (folder / "corrections.csv").write_text(f"start_s,end_s,label\n0,{third_s},non-AF\n")
-            began = time.monotonic()
-            line = "train", "ecg-af", folder, "--from", "ecg-af", "-o", path
-            subprocess.run([sys.executable, "-m", "subnyq", *line], check=True, capture_output=True)
-            took_s, model = time.monotonic() - began, subnyq.load(path)
+            took_s, _ = measure_command("train", "ecg-af", folder, "--from", "ecg-af", "-o", path)
+            model = subnyq.load(path)
         rest_s, after_s = (false_af_s(each, case, third_s) for each in (shipped, model))
         rows.append(
             (false_af_s(shipped, case) - rest_s, rest_s, after_s, sensitivity(model, with_af))
