@@ -32,7 +32,8 @@ def result():
     [
         ("start_s,end_s,label,kind\n10.5,70,non-AF\n80,84.25,rejected,pause", "utf-8-sig"),
         (
-            "Start (s);End (s);Label;Kind;Wer\r\n10,5;70;Non AF;;Jürgen\r\n\r\n80;84,25;Reject;Pause\r\n",
+            "Start (s);End (s);Label;Kind;Wer\r\n"
+            "10,5;70;Non AF;;Jürgen\r\n\r\n80;84,25;Reject;Pause\r\n",
             "cp1252",
         ),
         (

@@ -20,7 +20,7 @@ SMALL = {
     "classifier.width": 24,
     # Rounding differs between processors and acts like another seed. After 200 updates the
     # accuracy still depends on it.
-    "classifier.updates": 600,
+    "classifier.updates": 500,
     "classifier.learning_rate": 0.01,
     "decoder.width": 16,
     "decoder.updates": 200,
@@ -30,7 +30,9 @@ SMALL = {
 
 @pytest.fixture(scope="module")
 def trained(patients):
-    return subnyq.train("ecg-af", patients, settings=SMALL)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("subnyq.methods.rhythm.fit.BATCH", 12)  # drawing strips takes the time
+        return subnyq.train("ecg-af", patients, settings=SMALL)
 
 
 def test_the_classifier_learns_af_that_carries_over_to_new_patients(trained, patients):
