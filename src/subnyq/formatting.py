@@ -37,4 +37,7 @@ def urgent(summary: Mapping[str, Any]) -> str:
             parts.append(
                 f"{count:,} {noun}{'s' * (count > 1)} ({'longest ' * (count > 1)}{length}{doubt})"
             )
+    for label in summary.get("unscored", ()):  # only a reviewer gives these
+        if seconds := summary["seconds_by_label"].get(label):
+            parts.append(f"{label} for {length_of(seconds)}")
     return "; ".join(parts)

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from support import command, ecg, recording
+from support import command, motion, motion_recording
 
 import subnyq
 from subnyq.cli.printing import show_table
@@ -25,10 +25,10 @@ def test_a_read_only_install_runs_without_a_home(tmp_path):
         for name, value in os.environ.items()
         if not name.startswith(("NUMBA", "ORT", "XDG"))
     } | {"PYTHONPATH": str(package.parent), "HOME": str(home), "TMPDIR": str(temporary)}
-    record = write_wfdb(recording(ecg()), tmp_path / "night")
-    done = command("run", "ecg-af", record, "-o", tmp_path / "out", env=environment)
+    record = write_wfdb(motion_recording(motion("sprint")), tmp_path / "walk")
+    done = command("run", "imu-activity", record, "-o", tmp_path / "out", env=environment)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "): AF" in done.stdout
+    assert "wrote" in done.stdout
     assert not list(temporary.rglob("*.nb[ic]"))
 
 

@@ -58,6 +58,7 @@ def test_a_file_as_people_save_it_is_read_and_keeps_what_is_theirs(tmp_path, tex
         ("1,2,AFib", "line 2: the label is 'AFib'. Write one of AF, non-AF"),
         ("5,2,AF", "is not after start_s"),
         ("0:10,0:20,AF", "seconds from the study's start"),
+        ('1,2,AF,"\n3,4,AF', "line 2: a quote is not closed"),
         ("1,2", "label is empty"),
         ("1,2,AF,pause", "Write one of accepted, rejected"),
         ("1,2,rejected,gap", "the kind is 'gap'"),
@@ -113,7 +114,7 @@ def test_events_are_rejected_relabelled_accepted_and_added():
     ).reviewed
     events, own = reviewed.events["events"], result().events["events"]
     assert list(events.start_s[events.kind == "pause"]) == [590]
-    assert (events.kind == "tachycardia").sum() == (own.kind == "tachycardia").sum() + 1
+    assert (events.kind == "tachycardia").sum() == (own.kind == "tachycardia").sum()  # joined
     assert "ventricular" not in events.kind
     assert (
         own.confidence[own.kind == "bradycardia"]
@@ -122,8 +123,26 @@ def test_events_are_rejected_relabelled_accepted_and_added():
     )
 
 
+def test_a_correction_names_an_event_by_its_first_kind():
+    span = eventful()[2]["ventricular"]
+    rows = [Correction(*span, "pause", "ventricular"), Correction(0, 600, "rejected", "pause")]
+    kinds = with_corrections(result(), rows).summary["reviewed"]["events_by_kind"]
+    assert (kinds["pause"]["count"], kinds["ventricular"]["count"]) == (1, 0)
+
+
+def test_corrections_never_go_to_the_next_recording_of_that_name(ecg_af, former, tmp_path):
+    ecg_af.run(recording(ecg(60)), folder=tmp_path)
+    (tmp_path / "corrections.csv").write_text("start_s,end_s,label\n0,20,AF\n")
+    for model, samples in (ecg_af, ecg(60, seed=2)), (former, ecg(40, seed=2)):
+        with pytest.raises(subnyq.SubnyqError, match="is not the recording"):
+            model.run(recording(samples), folder=tmp_path)
+    for model, samples in (ecg_af, ecg(60)[:-999]), (former, ecg(60)[:-999]):
+        assert model.run(recording(samples), folder=tmp_path, level=32).reviewed
+
+
 def test_the_rates_leave_out_what_is_called_unreadable():
     summary = with_corrections(result(), [Correction(130, 300, "unreadable")]).summary
+    assert summary["reviewed"]["events_by_kind"]["ventricular"]["count"] == 0
     assert (
         summary["reviewed"]["heart_rate"]["highest_bpm"]
         < 150

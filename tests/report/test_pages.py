@@ -15,6 +15,7 @@ from subnyq.pipeline.tables import Stretch, condense
 from subnyq.report.recording import draw_report, write_report
 from subnyq.report.strips import Paper, draw_strip
 from subnyq.results.model import Model
+from subnyq.service.review.desk import publish
 
 START = datetime(2026, 3, 1, 23, 59)
 PIXELS_PER_MM = 96 / 25.4
@@ -73,6 +74,7 @@ def test_page_one_sums_up_and_links_to_the_onset_at_25_mm_a_second(ecg_af, visit
     assert 0 <= onset.bounding_box()["y"] < 700
     # The onset lies in the middle, with what led up to it.
     assert onset.locator(".span").get_attribute("x") == "975"
+    page.set_viewport_size({"width": 900, "height": 700})
     width = onset.locator("svg svg path").last.evaluate(
         "path => path.getBoundingClientRect().width"
     )
@@ -83,6 +85,21 @@ def test_a_study_without_findings_shows_its_baseline(ecg_af, visit, tmp_path):
     page = visit(report(ecg_af, recording(ecg(30)), tmp_path))
     assert page.inner_text(".first h3").startswith("Baseline")
     assert page.locator(".first .beat").count() >= 6
+
+
+def test_a_study_without_signal_rules_nothing_out(ecg_af, visit, tmp_path):
+    text = visit(report(ecg_af, recording(np.zeros(30 * 256)), tmp_path)).inner_text(".first")
+    assert ("rule anything out" in text, "none" in text, "No pause" in text) == (True, False, False)
+
+
+def test_a_reviewers_flutter_is_a_finding(ecg_af, visit, tmp_path):
+    (tmp_path / "corrections.csv").write_text("start_s,end_s,label\n110,170,flutter\n")
+    report(ecg_af, recording(ecg()), tmp_path)
+    publish(tmp_path, "night", with_report=True)
+    page = visit(tmp_path / "report.html")
+    assert page.locator("h1").first.inner_text() == "flutter for 1 min"
+    assert page.locator("h3").get_by_text("flutter").count() == 2
+    assert "nan" not in page.inner_text("body")
 
 
 def test_a_millivolt_is_ten_millimetres_and_a_gap_lifts_the_pen():

@@ -19,9 +19,9 @@ HOSTILE = '<img src=x onerror="alert(1)"> 5%'
 
 @pytest.fixture(scope="module")
 def batch(tmp_path_factory):
-    """Three studies with two AF episodes each, and one with events."""
+    """Four studies with two AF episodes each, and one with events."""
     home = tmp_path_factory.mktemp("review")
-    for name in ("night", "shared", "drawn"):
+    for name in ("night", "shared", "drawn", "holed"):
         write_wfdb(recording(np.concatenate([ecg(), ecg(seed=2)])), home / name)
     np.save(home / f"{HOSTILE}.npy", eventful()[0])
     subnyq.run("ecg-af", list(home.glob("*.hea")), home / "out")
@@ -129,7 +129,18 @@ def test_an_edge_moves_and_the_calipers_add_a_finding(tab):
     drawn.press("n6", ["moved", "", "added"])
     (pause,) = rows_of(drawn.folder / "corrections.csv", kind="pause")
     assert float(pause["start_s"]) == pytest.approx(end_s + 1.75, abs=0.1)
+    assert drawn.page.inner_text("#finding").startswith("Pause")
     assert "1 pause (1.7 s)" in drawn.page.inner_text("#reviewed")
+
+
+def test_accepting_keeps_what_was_decided_within(tab, batch):
+    text = "start_s,end_s,label,note\n130,140,non-AF,sinus\n"
+    (batch.folder / "holed" / "corrections.csv").write_text(text)
+    holed = tab("holed")
+    burden = holed.burden
+    holed.press("aa", ["accepted", "accepted", "added"])
+    assert holed.burden == burden
+    assert (holed.folder / "corrections.csv").read_text().startswith(text)
 
 
 def test_events_are_judged_on_a_phone_and_a_name_stays_text(tab):

@@ -87,7 +87,7 @@ def show_summary(
         f"{summary['bytes'] / summary['duration_s']:.1f} bytes a second",
     ]
     if reviewed := summary.get("reviewed"):
-        verdict = "; ".join(filter(None, [urgent(reviewed), reviewed["verdict"]]))
+        verdict = "; ".join(filter(None, [urgent({**summary, **reviewed}), reviewed["verdict"]]))
         lines.insert(2, f"  reviewed: {verdict} ({_times(reviewed)})")
     if summary["reconstructed_s"]:
         coarse = f", of which {clock(summary['coarse_s'])} coarse" if summary["coarse_s"] else ""

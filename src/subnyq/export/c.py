@@ -125,7 +125,7 @@ def to_c(model: Model, folder: str | PathLike[str], *, name: str | None = None) 
 
 def _describe_scores(scores: dict[str, Any] | None) -> str:
     if not scores:
-        return "not in the model; train it again to get it"
+        return "not in the model; training anew gives it"
     texts = []
     for unit in ("windows", "records"):
         if own := scores.get(unit):

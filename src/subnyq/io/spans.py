@@ -14,6 +14,15 @@ NO_RHYTHM = "(other"
 EVENT_KINDS = "pause", "bradycardia", "tachycardia", "ventricular", "marked"
 PAUSE, BRADYCARDIA, TACHYCARDIA, VENTRICULAR, MARKED = EVENT_KINDS
 
+TITLES = {
+    VENTRICULAR: "Ventricular run",
+    PAUSE: "Pause",
+    BRADYCARDIA: "Bradycardia",
+    TACHYCARDIA: "Tachycardia",
+    MARKED: "Button press",
+}
+"""As a report names them, the most urgent first."""
+
 VENTRICULAR_NOTES = ("(VT", "(VF", "(VFIB", "(VFL")
 VENTRICULAR_BEATS = ("V", "E", "r")
 """WFDB's symbols."""

@@ -6,17 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from subnyq.columns import Columns
-from subnyq.io.spans import BRADYCARDIA, MARKED, PAUSE, TACHYCARDIA, VENTRICULAR
+from subnyq.io.spans import BRADYCARDIA, MARKED, TITLES
 from subnyq.pipeline.tables import DOUBTFUL_BELOW, SLACK_S, VERDICT_S
 from subnyq.results.result import Result
-
-TITLES = {
-    VENTRICULAR: "Ventricular run",
-    PAUSE: "Pause",
-    BRADYCARDIA: "Bradycardia",
-    TACHYCARDIA: "Tachycardia",
-    MARKED: "Button press",
-}
 
 
 class Finding(NamedTuple):
@@ -64,7 +56,10 @@ class Group(NamedTuple):
 def groups_of(result: Result) -> list[Group]:
     """Return the most urgent kind first."""
     episodes, groups = result.episodes, []
-    for label in result.summary["flagged"]:
+    given = [
+        each for each in result.summary["unscored"] if result.summary["seconds_by_label"].get(each)
+    ]
+    for label in (*result.summary["flagged"], *given):
         own = episodes[episodes.label == label]
         rates = vars(own).get("mean_bpm", np.full(len(own), np.nan))
         groups.append(Group(label, False, _ranked(own, rates, np.zeros(len(own), bool))))

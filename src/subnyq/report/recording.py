@@ -50,7 +50,9 @@ def draw_report(result: Result) -> str:
         end=result.clock(summary["duration_s"]),
         summary=summary,
         own=result.summary if result.reviewed else None,
-        own_groups=groups_of(result) if result.reviewed else groups,
+        own_counts={each.title: len(each.findings) for each in groups_of(result)}
+        if result.reviewed
+        else {},
         is_ecg=Paper.of(summary).modality is ECG,
         urgent=urgent,
         when=when,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from subnyq.errors import SubnyqError, naming
 from subnyq.io.files import atomic_file, mode_of
-from subnyq.io.spans import EVENT_KINDS, UNREADABLE
+from subnyq.io.spans import EVENT_KINDS, TITLES, UNREADABLE
 from subnyq.io.text.cells import find_decimal_mark
 from subnyq.io.text.sheets import Header, Sheet, read_number, read_sheet
 from subnyq.results.cells import LineFeeds, as_text
@@ -19,6 +19,7 @@ CORRECTIONS = "corrections.csv"
 COLUMNS = "start_s", "end_s", "label", "kind"
 
 ACCEPTED, REJECTED = "accepted", "rejected"
+_TITLES = {title.casefold(): kind for kind, title in TITLES.items()}
 _JUDGEMENTS = {"accept": ACCEPTED, "reject": REJECTED, UNREADABLE: REJECTED}
 
 
@@ -50,6 +51,10 @@ class Correction:
         if end_s <= start_s:
             raise SubnyqError(f"end_s, {end_s:g}, is not after start_s, {start_s:g}. Correct one.")
         label, kind = cells["label"], cells.get("kind", "")
+        label, kind = (
+            _TITLES.get(each.casefold(), each) if each not in labels else each
+            for each in (label, kind)
+        )
         if not kind and label.casefold() in EVENT_KINDS and label not in labels:
             kind = label
         if kind:

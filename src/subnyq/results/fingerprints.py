@@ -1,23 +1,56 @@
 """Tells that a stream was sensed from a recording, of which it holds no hash."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
 
 from subnyq.arrays import Floats
+from subnyq.errors import SubnyqError
 from subnyq.io import Recording
+from subnyq.io.files import is_file
 from subnyq.link.frames import LIVE, WHOLE, Frame
 from subnyq.link.reader import FrameReader, Item
+from subnyq.link.stream import Stream
 from subnyq.pipeline.feed import connect
 from subnyq.pipeline.gateway.connection import largest_frame
 from subnyq.pipeline.measurements import DEAD
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.node import Node
+from subnyq.results.corrections import CORRECTIONS
+from subnyq.results.result import MEASUREMENTS, SUMMARY
+from subnyq.results.streams import open_stream
 
 FRAMES = 4
 """So many of a session's first frames with signal are hashed, as a link may lose some."""
+
+
+def check_same_recording(
+    model: Pipeline, folder: Path, name: str, source: Stream | Recording | Path
+) -> None:
+    """Keep a folder's corrections from another recording, as when a card is used again."""
+    if not (is_file(folder / MEASUREMENTS) and is_file(folder / SUMMARY)):
+        return
+    earlier, is_other = set[str](), False
+    with suppress(SubnyqError):
+        earlier = fingerprints_in(model, open_stream(folder / MEASUREMENTS, model).items)
+    if isinstance(source, Stream):
+        is_other = bool(earlier) and earlier.isdisjoint(fingerprints_in(model, source.items))
+    elif isinstance(source, Recording) and earlier:
+        is_other = earlier.isdisjoint(fingerprints_of(model, source))
+    elif isinstance(source, Recording):  # the sensing was another, so only the length can tell
+        is_other = (
+            abs(json.loads((folder / SUMMARY).read_bytes())["duration_s"] - source.duration_s) > 1
+        )
+    if is_other:
+        raise SubnyqError(
+            f"{name}: is not the recording that {folder / CORRECTIONS} was made for.\n"
+            f"Move that folder away; or if the corrections do belong, remove its {MEASUREMENTS}."
+        )
 
 
 def fingerprints_in(model: Pipeline, items: Iterable[Item]) -> set[str]:

@@ -32,6 +32,7 @@ from subnyq.pipeline.tables import Update
 from subnyq.progress import Progress, no_progress
 from subnyq.results.collect import collect
 from subnyq.results.corrections import read_corrections
+from subnyq.results.fingerprints import check_same_recording
 from subnyq.results.folder import Origin, result_folder
 from subnyq.results.result import MEASUREMENTS, Result
 from subnyq.results.streams import format_1_key, open_stream
@@ -82,6 +83,8 @@ class Model(Pipeline):
         corrections = read_corrections(
             folder, list(dict.fromkeys([*model.labels, *model.recipe.labels.unscored]))
         )
+        if corrections:
+            check_same_recording(model, folder, name, stream or source)
         with result_folder(folder, origin or Origin()) as scratch, naming(name):
             result = collect(model, gateway, updates, source, notes, scratch, corrections)
             kept = source.read_bytes() if isinstance(source, Path) else sent

@@ -65,14 +65,14 @@ def read_result(folder: Path, name: str) -> Result:
 
 def _read_windows(folder: Path) -> Windows:
     """A fortnight has over a million, so they are joined before any text is made."""
-    kinds = {name: kind for name, kind in (_LABELLED | _STATES).items() if name != "confidence"}
-    columns = _read(folder / "windows.csv", kinds)
+    columns = _read(folder / "windows.csv", _LABELLED | _STATES)
     codes = (getattr(columns[name], "indices", columns[name]) for name in ("label", *_STATES))
     starts, stops = runs(*(each.to_numpy(zero_copy_only=False) for each in codes))
     rows = {
         name: own.take(stops - 1 if name == "end_s" else starts) for name, own in columns.items()
     }
-    return Windows.from_columns(_arrays(rows) | {"confidence": np.full(len(starts), np.nan)})
+    confidence = np.add.reduceat(columns["confidence"].to_numpy(), starts) / (stops - starts)
+    return Windows.from_columns(_arrays(rows) | {"confidence": confidence})
 
 
 def _read(path: Path, kinds: Mapping[str, pa.DataType]) -> dict[str, pa.Array]:

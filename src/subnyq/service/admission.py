@@ -26,7 +26,7 @@ LONGEST_LEAP = 1000
 MOST_CLOSED = 32
 """Sessions of earlier patients that are known as such."""
 
-QUIET_REPORTS, RIVAL_REPORTS = 1.5, 4
+QUIET_REPORTS, RIVAL_REPORTS = 1.5, 1
 """Without serial numbers, a new session waits until the last one has been quiet for so long. It is
 another node's for good if the last one goes on beside it for so long."""
 

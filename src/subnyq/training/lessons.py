@@ -73,7 +73,7 @@ class Course:
         if not lessons:
             raise SubnyqError(
                 f"no readable window has one of the labels {', '.join(pipeline.classes)}; "
-                "label a longer stretch"
+                "the model can learn no other"
             )
         self.pipeline, self.random, self.progress = pipeline, np.random.default_rng(seed), progress
         length = CONTEXT + max(pipeline.classifier.past, pipeline.classifier.future)

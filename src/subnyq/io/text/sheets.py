@@ -73,9 +73,14 @@ def read_number(cells: Mapping[str, str], column: str, decimal_mark: str) -> flo
 
 def _rows(path: Path, lines: list[str], header: Header) -> Iterator[Row]:
     line, separator, columns = header
-    reader = csv.reader(lines[line:], delimiter=separator, skipinitialspace=True)
+    reader = csv.reader([*lines[line:], ""], delimiter=separator, skipinitialspace=True)
     for row in reader:
         first, line = line + 1, header.line + reader.line_num
+        swallowed = (each for each in lines[first:line] if each.count(separator) > 1)
+        if row and (line > len(lines) or any(re.search(r"\d", each) for each in swallowed)):
+            raise SubnyqError(
+                f"{path}, line {first}: a quote is not closed. Close it, or remove it."
+            )
         cells = [cell.strip() for cell in row]
         if not any(cells) or is_comment(cells) or _columns(cells) == columns:
             continue

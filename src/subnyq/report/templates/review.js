@@ -139,7 +139,7 @@ function take(latest) {
   Object.keys(views).forEach(load);
 }
 
-async function send({ add, remove }) {
+async function send(add, remove = []) {
   try {
     take(await ask("decide", {}, { add, remove, known: study.corrections }));
   } catch (error) {
@@ -151,7 +151,7 @@ async function send({ add, remove }) {
 async function decide(rows) {
   const key = keyOf(finding);
   await send(rows);
-  kept("done", [...(kept("done") ?? []), { ...rows, key }]);
+  kept("done", [...(kept("done") ?? []), { rows, key }]);
 }
 
 async function judge(label) {
@@ -170,7 +170,9 @@ async function relabel(label) {
   const [start_s, end_s] = calipers.map((each) => +each.toFixed(2)).sort((one, other) => one - other);
   await decide(addition(study, { start_s, end_s }, label));
   [isAdding, calipers] = [false, null];
+  finding = study.findings.findLast(({ now }) => now.label === label && now.start_s < end_s && start_s < now.end_s) ?? finding;
   show();
+  draw("trace");
 }
 
 async function moveEdge(edge) {
@@ -186,7 +188,7 @@ async function moveEdge(edge) {
 async function undo() {
   const done = kept("done") ?? [], last = done.pop();
   if (!last) throw new Error("This tab has made no decision that it could undo.");
-  await send({ add: last.remove, remove: last.add });
+  await send([], last.rows);
   kept("done", done);
   select(find(last.key) ?? finding);
 }
@@ -282,7 +284,7 @@ act(async () => {
   study = await ask("findings");
   document.title = `${study.name} · review`;
   say("name", study.name);
-  say("facts", [lengthOf(study.duration_s), study.lead && `lead ${study.lead}`].filter(Boolean).join(" · "));
+  say("facts", [lengthOf(study.duration_s), study.lead && `lead ${study.lead}`, !study.has_waveform && "no waveform was rebuilt: judge by the times, or by the recording"].filter(Boolean).join(" · "));
   byId("report").href = `reviewed?${new URLSearchParams({ study: id })}`;
   byId("caveat").hidden = !study.is_ecg;
   say("deciding", ...DECIDING.map(button));

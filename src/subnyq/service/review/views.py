@@ -1,6 +1,7 @@
 """What the review page is told of a study, as plain data."""
 
 import math
+from bisect import bisect, bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,12 +10,12 @@ import numpy as np
 from subnyq.columns import Columns, runs
 from subnyq.formatting import urgent
 from subnyq.io.modalities import ECG
-from subnyq.io.spans import EVENT_KINDS, MARKED, UNREADABLE, Span
+from subnyq.io.spans import TITLES, UNREADABLE, Span
 from subnyq.pipeline.tables import Windows
-from subnyq.report.findings import TITLES
 from subnyq.report.strips import Paper, extremes
-from subnyq.results.corrections import ACCEPTED, COLUMNS, REJECTED, Correction
-from subnyq.results.reviewed import decided_spans
+from subnyq.results.corrections import COLUMNS, Correction
+from subnyq.results.reviewed import SLACK_S, decided_s, decided_spans, judge_events
+from subnyq.results.summary import labels_of_note
 from subnyq.service.review.desk import Opened
 
 Plain = dict[str, Any]
@@ -29,15 +30,18 @@ def describe(opened: Opened) -> Plain:
     summary, paper = opened.shown.summary, Paper.of(opened.shown.summary)
     readable = [label for label in summary["seconds_by_label"] if label != UNREADABLE]
     calm = [label for label in readable if summary["flagged"] and label not in summary["flagged"]]
-    spans, has_events = decided_spans(opened.corrections), "events_by_kind" in summary
-    findings = list(_episodes(opened, summary["flagged"] or readable, spans))
+    otherwise, has_events = calm[0] if len(calm) == 1 else UNREADABLE, "events_by_kind" in summary
+    findings = list(_episodes(opened, otherwise))
     findings += _events(opened) if has_events else ()
     figures = {
         name: {
             "verdict": "; ".join(filter(None, [urgent(own), own["verdict"]])),
             "seconds": own["seconds_by_label"],
         }
-        for name, own in {"model": summary, "reviewed": summary.get("reviewed", summary)}.items()
+        for name, own in {
+            "model": summary,
+            "reviewed": summary | summary.get("reviewed", {}),
+        }.items()
     }
     return {
         **{key: summary[key] for key in ("duration_s", "segments", "flagged", "lead")},
@@ -50,7 +54,7 @@ def describe(opened: Opened) -> Plain:
         "has_waveform": bool(summary["reconstructed_s"]),
         "unit": paper.unit,
         "labels": opened.labels,
-        "otherwise": calm[0] if len(calm) == 1 else UNREADABLE,
+        "otherwise": otherwise,
         "kinds": TITLES if has_events else {},
         "corrections": list(map(_row, opened.corrections)),
         "findings": sorted(findings, key=lambda each: (each["confidence"], each["start_s"])),
@@ -82,20 +86,15 @@ def trace(opened: Opened, start_s: float, end_s: float) -> Plain:
     return found
 
 
-def _episodes(opened: Opened, labels: Sequence[str], spans: Sequence[Span]) -> Iterator[Plain]:
-    """`now` is what each has become. A stretch that the reviewer labelled alone is one too."""
+def _episodes(opened: Opened, otherwise: str) -> Iterator[Plain]:
+    """`now` is what each has become, but for its `holes`, which were decided apart."""
     assert opened.shown
+    summary, spans = opened.result.summary, decided_spans(opened.corrections)
     episodes, reviewed = opened.result.episodes, (opened.shown.reviewed or opened.shown).episodes
-    episodes = episodes[np.isin(episodes.label, labels)]
-    decided_s = np.zeros(len(episodes))
-    for span in spans:
-        own = _overlapping(episodes, span.start_s, span.end_s)
-        starts_s = np.maximum(episodes.start_s[own], span.start_s)
-        decided_s[own] += np.minimum(episodes.end_s[own], span.end_s) - starts_s
-        if own.start >= own.stop:
-            yield _finding(span.start_s, span.end_s, span.label, is_added=True)
-    columns = episodes.start_s, episodes.end_s, episodes.label, episodes.confidence, decided_s
-    for start_s, end_s, label, confidence, held_s in zip(*map(list, columns), strict=True):
+    episodes, explained = episodes[np.isin(episodes.label, labels_of_note(summary))], set[Span]()
+    columns = episodes.start_s, episodes.end_s, episodes.label, episodes.confidence
+    rows = zip(*map(list, (*columns, decided_s(episodes, spans))), strict=True)
+    for start_s, end_s, label, confidence, held_s in rows:
         found = _finding(start_s, end_s, label, confidence)
         if held_s > 1e-3:
             parts = reviewed[_overlapping(reviewed, start_s, end_s)]
@@ -103,48 +102,50 @@ def _episodes(opened: Opened, labels: Sequence[str], spans: Sequence[Span]) -> I
                 others = episodes[episodes.label == label]
                 floor_s = others.end_s[others.end_s <= start_s].max(initial=0)
                 ceiling_s = others.start_s[others.start_s >= end_s].min(initial=math.inf)
-                now = max(same.start_s[0], floor_s), min(same.end_s[-1], ceiling_s), label
+                now = Span(max(same.start_s[0], floor_s), min(same.end_s[-1], ceiling_s), label)
             else:
                 shared_s = np.minimum(parts.end_s, end_s) - np.maximum(parts.start_s, start_s)
-                now = start_s, end_s, parts.label[shared_s.argmax()]
-            found["now"] = dict(zip(COLUMNS, now, strict=False))
-            found["is_decided"] = bool(held_s > end_s - start_s - 0.01)
+                now = Span(start_s, end_s, parts.label[shared_s.argmax()])
+            first = bisect(spans, min(start_s, now.start_s), key=lambda span: span.end_s)
+            own = spans[
+                first : bisect_left(spans, max(end_s, now.end_s), key=lambda span: span.start_s)
+            ]
+            holes = [
+                span
+                for span in own
+                if span.label != now.label and now.start_s < span.start_s < span.end_s < now.end_s
+            ]
+            is_cut = [
+                span
+                for span in own
+                if span.label in (now.label, otherwise) or not summary["flagged"]
+            ]
+            explained |= {*is_cut} - {*holes}
+            found["now"], found["holes"] = _span(now), list(map(_span, holes))
+            found["is_decided"] = bool(held_s > end_s - start_s - SLACK_S)
         yield found
+    for span in spans:
+        if span not in explained:
+            yield _finding(span.start_s, span.end_s, span.label, math.nan)
 
 
 def _events(opened: Opened) -> Iterator[Plain]:
-    """`row` is the correction that gave one its times or its kind."""
-    events = opened.result.events["events"]
-    columns = events.start_s, events.end_s, events.kind, events.confidence
-    found = [
-        _finding(start_s, end_s, kind, 1 if kind == MARKED else confidence) | {"kind": kind}
-        for start_s, end_s, kind, confidence in zip(*map(list, columns), strict=True)
-    ]
-    for row in (each for each in opened.corrections if each.kind):
-        meant = [
-            each
-            for each in found
-            if each["kind"] == row.kind and row.overlaps(each["start_s"], each["end_s"])
-        ]
-        if not meant and row.label != REJECTED:
-            meant = [_finding(row.start_s, row.end_s, row.kind, is_added=True) | {"kind": row.kind}]
-            found += meant
-        for each in meant:
-            each["is_decided"] = True
-            if row.label in EVENT_KINDS or (row.label == ACCEPTED and each["is_added"]):
-                label = row.kind if row.label == ACCEPTED else row.label
-                each |= {"now": _row(row) | {"label": label}, "row": _row(row)}
-            elif row.label == REJECTED:
-                each["now"] = each["now"] | {"label": REJECTED}
-    return iter(found)
+    for row in _plain(judge_events(opened.result.events["events"], opened.corrections)):
+        kind, confidence = row["kind"], math.nan if row["confidence"] is None else row["confidence"]
+        now = _span(Span(row["now_start_s"], row["now_end_s"], row["label"]))
+        found = _finding(row["start_s"], row["end_s"], kind, confidence)
+        yield found | {"kind": kind, "now": now, "is_decided": row["is_decided"]}
 
 
-def _finding(
-    start_s: float, end_s: float, label: str, confidence: float = 2, *, is_added: bool = False
-) -> Plain:
-    now = {"start_s": start_s, "end_s": end_s, "label": label}
-    state = {"is_decided": is_added, "is_added": is_added, "kind": "", "now": now}
-    return now | state | {"confidence": float(confidence)}
+def _finding(start_s: float, end_s: float, label: str, confidence: float) -> Plain:
+    """One that the reviewer added has no confidence, and comes last."""
+    now, is_added = _span(Span(start_s, end_s, label)), math.isnan(confidence)
+    state = {"is_decided": is_added, "is_added": is_added, "kind": "", "now": now, "holes": []}
+    return now | state | {"confidence": 2 if is_added else float(confidence)}
+
+
+def _span(span: Span) -> Plain:
+    return {name: getattr(span, name) for name in COLUMNS[:3]}
 
 
 def _row(correction: Correction) -> Plain:
