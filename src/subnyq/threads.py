@@ -11,6 +11,15 @@ import numba
 THREAD_WORK = 2e7  # multiply-adds that pay for starting a thread
 
 
+def most_threads() -> int:
+    """Return Numba's limit without starting its pool, which would undo `OMP_NUM_THREADS`."""
+    try:
+        numba.threading_layer()
+    except ValueError:
+        return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return int(numba.get_num_threads())
+
+
 def in_threads(task: Callable[[slice], object], rows: int, work: float, tile: int) -> None:
     """Run `task` on slices that cover `rows`, on as many of Numba's threads as `work` pays for.
 
@@ -18,7 +27,7 @@ def in_threads(task: Callable[[slice], object], rows: int, work: float, tile: in
     """
     tiles = -(-rows // tile)
     worth = min(tiles, int(work / THREAD_WORK))
-    threads = min(worth, numba.get_num_threads()) if worth > 1 else 1
+    threads = min(worth, most_threads()) if worth > 1 else 1
     parts = [
         slice(tile * (tiles * part // threads), tile * (tiles * (part + 1) // threads))
         for part in range(threads)

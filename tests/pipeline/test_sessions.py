@@ -243,5 +243,5 @@ def test_no_clock_time_is_made_up_after_a_gap_of_unknown_length(ecg_af, tmp_path
     assert clocks == [at(10), None, at(5010)]
     subnyq.run(ecg_af, tmp_path / "stored.snq", tmp_path / "out")
     page = (tmp_path / "out" / "stored" / "report.html").read_text("utf-8")
-    assert "<td>unknown</td>" in page
+    assert " elapsed</td>" in page
     assert "the node restarted 2 times" in page

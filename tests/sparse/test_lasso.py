@@ -1,7 +1,6 @@
 import subprocess
 import sys
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -129,7 +128,7 @@ def test_the_number_of_threads_does_not_change_the_codes(monkeypatch, penalty):
     monkeypatch.setattr("subnyq.threads.THREAD_WORK", 1)
     results = []
     for threads in (1, 3):
-        monkeypatch.setattr(numba, "get_num_threads", lambda threads=threads: threads)
+        monkeypatch.setattr("subnyq.threads.most_threads", lambda threads=threads: threads)
         results.append([solve(signals, dictionary, penalty) for solve in (lasso, fista)])
     np.testing.assert_array_equal(*results)
 

@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -90,3 +92,13 @@ def test_calibration_undoes_overconfidence():
     labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
     gain, *biases = fit_calibration(4 * logits + [2, 0, 0], labels)
     assert (gain, biases[0] - biases[1]) == pytest.approx((0.25, -0.5), abs=0.03)
+
+
+def test_compiled_work_leaves_the_users_limit_on_threads_alone():
+    code = (
+        "import torch; from subnyq.threads import in_threads; torch.get_num_threads(); "
+        "in_threads(id, 8, 1e12, 1); print(torch.get_num_threads())"
+    )
+    limits = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "2"}
+    done = subprocess.run([sys.executable, "-c", code], env=limits, capture_output=True, text=True)
+    assert done.stdout == "1\n", done.stderr

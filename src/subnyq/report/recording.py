@@ -39,8 +39,10 @@ def draw_report(result: Result) -> str:
     lengths_s = episodes.end_s - episodes.start_s
 
     def when(time_s: float) -> str:
-        moment = result.clock(float(time_s))
-        return f"{moment:%d %b %H:%M:%S}" if moment else clock(int(time_s))
+        if moment := result.clock(float(time_s)):
+            return f"{moment:%d %b %H:%M:%S}"
+        has_clock = any(each["start"] for each in summary["segments"])
+        return clock(int(time_s)) + " elapsed" * has_clock
 
     return render(
         "recording.html",

@@ -68,8 +68,9 @@ def decided_s(episodes: Columns, spans: Sequence[Span]) -> Doubles:
         [0, *(time_s for span in spans for time_s in (span.start_s, span.end_s))], float
     )
     totals = np.cumsum(np.diff(edges, prepend=0) * (np.arange(len(edges)) % 2 == 0))
-    until_s: Doubles = np.interp(episodes.end_s, edges, totals)
-    return until_s - np.interp(episodes.start_s, edges, totals)
+    held_s: Doubles = np.interp(episodes.end_s, edges, totals)
+    held_s -= np.interp(episodes.start_s, edges, totals)
+    return held_s
 
 
 def judge_events(events: Columns, corrections: Sequence[Correction]) -> Columns:
