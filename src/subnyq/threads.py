@@ -14,7 +14,7 @@ THREAD_WORK = 2e7  # multiply-adds that pay for starting a thread
 def most_threads() -> int:
     """Return Numba's limit without starting its pool, which would undo `OMP_NUM_THREADS`."""
     try:
-        numba.threading_layer()
+        numba.threading_layer()  # type: ignore[attr-defined]
     except ValueError:
         return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     return int(numba.get_num_threads())
