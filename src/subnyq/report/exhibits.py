@@ -24,6 +24,9 @@ AROUND_STRIP_MM = 26
 PAGES, PAGES_A_DAY, MOST_PAGES = 6.5, 0.5, 13
 MOST_OF_A_KIND = 5
 
+BRIEF_S = 120
+"""So short a recording needs no strips of its extreme rates."""
+
 
 class Figure(NamedTuple):
     note: str
@@ -51,6 +54,8 @@ def choose_exhibits(
         return []
     drawer, chosen = _Drawer(result), dict[tuple[str, Finding], Exhibit]()
     left = min(PAGES + PAGES_A_DAY * (result.summary["duration_s"] // 86_400), MOST_PAGES)
+    if result.summary["duration_s"] <= BRIEF_S:
+        trend = trend[0][:0], trend[1][:0]
     for wish in _wishes(drawer, groups, trend):
         key = wish.group.name if wish.group else wish.reasons[0], wish.finding
         if key in chosen and not any(wish.reasons):

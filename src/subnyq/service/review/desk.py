@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from threading import RLock
+from threading import Event, RLock
 from typing import Any
 from urllib.parse import quote, unquote, unquote_to_bytes
 
@@ -28,6 +28,9 @@ from subnyq.results.summary import labels_to_give
 from subnyq.results.writers import summary_text
 
 MOST_OPEN = 4
+
+LULL_S = 1
+"""A report is drawn when no decision has come for so long, or it would slow the next."""
 
 
 class ConflictError(SubnyqError):
@@ -71,7 +74,7 @@ class Desk:
 
     def __init__(self, root: Path) -> None:
         self._root, self._opened, self._lock = root, dict[Path, Opened](), RLock()
-        self._publisher = ThreadPoolExecutor(1)
+        self._publisher, self._closing = ThreadPoolExecutor(1), Event()
 
     def names(self) -> list[str]:
         folders = find_results(self._root)
@@ -117,6 +120,7 @@ class Desk:
 
     def close(self) -> None:
         """Return when every summary and report has its decisions."""
+        self._closing.set()
         self._publisher.shutdown()
 
     def _folder(self, study: str) -> Path:
@@ -150,6 +154,9 @@ class Desk:
         folder, corrections = opened.folder, opened.corrections
         if opened.published == corrections:
             return
+        while not self._closing.wait(LULL_S) and corrections != opened.corrections:
+            corrections = opened.corrections
+        corrections = opened.corrections
         try:
             result = with_corrections(opened.result, corrections)
             texts = {SUMMARY: summary_text(result)}
