@@ -1,6 +1,5 @@
 """The report's length and the review's speed, on MIT-BIH's records joined at random into days."""
 
-import argparse
 import re
 import shutil
 import tempfile
@@ -65,17 +64,12 @@ def measure(browser, folder, days):
             days, page.inner_text("#progress").split()[2], *pages, f"{opening_s:.1f} s", *spreads
         )
         served.stop()
-    (folder / f"days-{days}" / "corrections.csv").unlink()
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, help="Keeps the studies for the next time.")
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
-        folder = parser.parse_args().folder or Path(scratch) / "studies"
-        if not folder.exists():
-            make_studies(folder)
-            subnyq.demo(folder / "a-demo")
+        make_studies(folder := Path(scratch) / "studies")
+        subnyq.demo(folder / "a-demo")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         print_row(
             "Days",
