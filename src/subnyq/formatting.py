@@ -41,3 +41,8 @@ def urgent(summary: Mapping[str, Any]) -> str:
         if seconds := summary["seconds_by_label"].get(label):
             parts.append(f"{label} for {length_of(seconds)}")
     return "; ".join(parts)
+
+
+def headline(summary: Mapping[str, Any]) -> str:
+    """Give the verdict, after whatever is more urgent."""
+    return "; ".join(filter(None, [urgent(summary), summary["verdict"]]))

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemaini
 from rich.progress import Progress as Bars
 from rich.table import Table
 
-from subnyq.formatting import clock, percent, urgent
+from subnyq.formatting import clock, headline, percent
 from subnyq.progress import Progress
 
 if TYPE_CHECKING:
@@ -80,14 +80,14 @@ def show_summary(
 ) -> None:
     lead = f" (lead {summary['lead']})" if summary["lead"] else ""
     lines = [
-        f"{name}{lead}: {'; '.join(filter(None, [urgent(summary), summary['verdict']]))}",
+        f"{name}{lead}: {headline(summary)}",
         f"  {_times(summary)}",
         *_heart_lines(summary),
         f"  {summary['measurements']:,} measurements for {summary['samples_in']:,} samples; "
         f"{summary['bytes'] / summary['duration_s']:.1f} bytes a second",
     ]
     if reviewed := summary.get("reviewed"):
-        verdict = "; ".join(filter(None, [urgent({**summary, **reviewed}), reviewed["verdict"]]))
+        verdict = headline({**summary, **reviewed})
         lines.insert(2, f"  reviewed: {verdict} ({_times(reviewed)})")
     if summary["reconstructed_s"]:
         coarse = f", of which {clock(summary['coarse_s'])} coarse" if summary["coarse_s"] else ""

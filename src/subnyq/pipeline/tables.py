@@ -1,6 +1,6 @@
 """What a run finds, as tables with one array a column."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain
 from types import MappingProxyType
@@ -99,6 +99,11 @@ class Episodes(Labelled):
             if label in flagged and (sustained or prevails):
                 return label
         return UNREADABLE if unreadable > readable + SLACK_S else by_time[0]
+
+
+def labels_of_note(labels: Iterable[str], flagged: Sequence[str]) -> list[str]:
+    """Return those whose episodes are findings. If nothing is flagged, all readable ones are."""
+    return [label for label in flagged or labels if label != UNREADABLE]
 
 
 def condense(tables: Sequence[Labelled]) -> Windows:

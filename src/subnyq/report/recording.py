@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from subnyq.formatting import clock, urgent
+from subnyq.formatting import clock, headline, urgent
 from subnyq.io.modalities import ECG
 from subnyq.io.spans import MARKED
 from subnyq.pipeline.energy import RAW_BYTES_PER_VALUE
@@ -57,6 +57,7 @@ def draw_report(result: Result) -> str:
         else {},
         is_ecg=Paper.of(summary).modality is ECG,
         urgent=urgent,
+        headline=headline,
         when=when,
         groups=groups,
         lists=[(group, _listed(group)) for group in groups if group.listed],

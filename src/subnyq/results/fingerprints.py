@@ -30,7 +30,7 @@ FRAMES = 4
 
 
 def check_same_recording(
-    model: Pipeline, folder: Path, name: str, source: Stream | Recording | Path
+    model: Pipeline, folder: Path, name: str, source: Stream | Recording
 ) -> None:
     """Keep a folder's corrections from another recording, as when a card is used again."""
     if not (is_file(folder / MEASUREMENTS) and is_file(folder / SUMMARY)):
@@ -40,9 +40,9 @@ def check_same_recording(
         earlier = fingerprints_in(model, open_stream(folder / MEASUREMENTS, model).items)
     if isinstance(source, Stream):
         is_other = bool(earlier) and earlier.isdisjoint(fingerprints_in(model, source.items))
-    elif isinstance(source, Recording) and earlier:
+    elif earlier:
         is_other = earlier.isdisjoint(fingerprints_of(model, source))
-    elif isinstance(source, Recording):  # the sensing was another, so only the length can tell
+    else:  # the sensing was another, so only the length can tell
         is_other = (
             abs(json.loads((folder / SUMMARY).read_bytes())["duration_s"] - source.duration_s) > 1
         )

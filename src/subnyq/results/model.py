@@ -19,6 +19,7 @@ from subnyq.io.gaps import split_gaps
 from subnyq.io.readers import is_stream
 from subnyq.io.spans import UNREADABLE
 from subnyq.link.frames import SESSIONS
+from subnyq.link.stream import Stream
 from subnyq.pipeline.archive import MALFORMED, SEAL, Arrays, damaged, read_archive
 from subnyq.pipeline.feed import Feed, connect
 from subnyq.pipeline.gateway import Gateway, Reconstruct
@@ -65,17 +66,19 @@ class Model(Pipeline):
         """
         if not isinstance(source, Recording):
             source = Path(source) if is_stream(Path(source)) else read(source)
-        name, notes = str(source) if isinstance(source, Path) else source.origin, list[str]()
-        with naming(name):
-            model = self._reader_of(source, notes) if isinstance(source, Path) else self
-            stream = open_stream(source, model) if isinstance(source, Path) else None
-        gateway, sent = model.gateway(level=level, reconstruct=reconstruct), bytearray()
-        if isinstance(source, Recording):
-            tap = None if folder is None else sent.extend
-            updates = self._sense(source, gateway, level, notes, progress, tap)
+        model, notes, sent = self, list[str](), bytearray()
+        opened: Stream | Recording
+        if isinstance(source, Path):
+            name = str(source)
+            with naming(name):
+                model = self._reader_of(source, notes)
+                opened = open_stream(source, model)
+            gateway = model.gateway(level=level, reconstruct=reconstruct)
+            updates = gateway.replay(opened)
         else:
-            assert stream
-            updates = gateway.replay(stream)
+            gateway = self.gateway(level=level, reconstruct=reconstruct)
+            name, opened, tap = source.origin, source, None if folder is None else sent.extend
+            updates = self._sense(source, gateway, level, notes, progress, tap)
         if folder is None:
             with naming(name):
                 return collect(model, gateway, updates, source, notes)
@@ -84,7 +87,7 @@ class Model(Pipeline):
             folder, list(dict.fromkeys([*model.labels, *model.recipe.labels.unscored]))
         )
         if corrections:
-            check_same_recording(model, folder, name, stream or source)
+            check_same_recording(model, folder, name, opened)
         with result_folder(folder, origin or Origin()) as scratch, naming(name):
             result = collect(model, gateway, updates, source, notes, scratch, corrections)
             kept = source.read_bytes() if isinstance(source, Path) else sent
@@ -116,17 +119,16 @@ class Model(Pipeline):
             updates = self._sense(recording, gateway, level, notes, progress, file.write)
             return collect(self, gateway, updates, recording, notes)
 
-    def watch(self, source: Recording | Path, tap: Callable[[int, Measurements], object]) -> None:
+    def watch(self, source: Recording | Stream, tap: Callable[[int, Measurements], object]) -> None:
         """Run the loop, and show `tap` the windows as they are held, and the first one's number."""
         gateway = self.gateway(reconstruct="none")
         gateway.tap = tap
-        with naming(source if isinstance(source, Path) else source.origin):
-            if isinstance(source, Path):
-                updates = gateway.replay(open_stream(source, self))
-            else:
-                updates = self._sense(source, gateway, None, [], no_progress)
-            for update in updates:
-                update.raise_if_fatal()
+        if isinstance(source, Stream):
+            updates = gateway.replay(source)
+        else:
+            updates = self._sense(source, gateway, None, [], no_progress)
+        for update in updates:
+            update.raise_if_fatal()
 
     def monitor(
         self,

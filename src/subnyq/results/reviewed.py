@@ -8,11 +8,11 @@ import numpy as np
 from subnyq.arrays import Doubles
 from subnyq.columns import Columns
 from subnyq.io.spans import EVENT_KINDS, MARKED, UNREADABLE, Span, merge_neighbours
-from subnyq.pipeline.tables import LEAD_OFF, LINK, NOISE, Windows, condense
+from subnyq.pipeline.tables import LEAD_OFF, LINK, NOISE, Windows, condense, labels_of_note
 from subnyq.results.corrections import ACCEPTED, REJECTED, Correction, check_within
 from subnyq.results.rates import sum_rates
 from subnyq.results.result import Result
-from subnyq.results.summary import add_heart, count_events, episodes_of, judge, labels_of_note
+from subnyq.results.summary import add_heart, count_events, episodes_of, judge
 
 SLACK_S = 0.01
 
@@ -33,7 +33,11 @@ def with_corrections(result: Result, corrections: Sequence[Correction]) -> Resul
         sum(max(0, min(span.end_s, summary["duration_s"]) - span.start_s) for span in spans), 6
     )
     figures["corrections"] = len(corrections)
-    own = result.episodes[np.isin(result.episodes.label, labels_of_note(summary))]
+    own = result.episodes[
+        np.isin(
+            result.episodes.label, labels_of_note(summary["seconds_by_label"], summary["flagged"])
+        )
+    ]
     figures["undecided"] = int((own.end_s - own.start_s > decided_s(own, spans) + SLACK_S).sum())
     if "events_by_kind" in summary:
         judged = judge_events(events["events"], corrections)

@@ -96,13 +96,6 @@ def judge(episodes: Episodes, labels: Sequence[str], flagged: Sequence[str]) -> 
     }
 
 
-def labels_of_note(summary: Mapping[str, Any]) -> list[str]:
-    """Return those whose episodes are findings. If nothing is flagged, all are."""
-    return [
-        each for each in summary["flagged"] or summary["seconds_by_label"] if each != UNREADABLE
-    ]
-
-
 def labels_to_give(summary: Mapping[str, Any]) -> list[str]:
     """Return what a reviewer may call a stretch."""
     return list(dict.fromkeys([*summary["seconds_by_label"], *summary["unscored"]]))

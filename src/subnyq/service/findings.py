@@ -1,13 +1,13 @@
 """A study's episodes and events, as a live gateway or a result gives them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from subnyq.columns import Columns
 from subnyq.io.spans import UNREADABLE
 from subnyq.pipeline.model import Pipeline
-from subnyq.pipeline.tables import BRIDGED_S, SLACK_S, Episodes, Labelled, condense
+from subnyq.pipeline.tables import BRIDGED_S, SLACK_S, Episodes, Labelled, condense, labels_of_note
 
 EPISODE, EVENT, LINK = "episode", "event", "link"
 SILENT, BACK, FAULT = "silent", "back", "fault"
@@ -29,12 +29,7 @@ class Finding(NamedTuple):
         return self[:2] == other[:2] and max(self.start_s, other.start_s) <= min(ends_s)
 
 
-def labels_of_note(model: Pipeline) -> set[str]:
-    """A model that flags nothing tells of every change."""
-    return set(model.recipe.labels.flagged or model.labels) - {UNREADABLE}
-
-
-def of_episodes(episodes: Episodes, labels: set[str]) -> Iterator[Finding]:
+def of_episodes(episodes: Episodes, labels: Collection[str]) -> Iterator[Finding]:
     columns = episodes.label, episodes.start_s, episodes.end_s, episodes.confidence
     for label, start_s, end_s, confidence in zip(*(own.tolist() for own in columns), strict=True):
         if label in labels:
@@ -53,7 +48,8 @@ class EpisodeWatch:
     """Takes final labels as they come, and tells of each episode at its start and at its end."""
 
     def __init__(self, model: Pipeline, earlier: Labelled | None) -> None:
-        self._labels, self._flagged = labels_of_note(model), model.recipe.labels.flagged
+        self._flagged = model.recipe.labels.flagged
+        self._labels = set(labels_of_note(model.labels, self._flagged))
         self._until_s = float(earlier.end_s[-1]) if earlier else 0.0
         self._open: list[Labelled] = []  # the windows of an episode that may go on
         self._told_s = -1.0

@@ -18,12 +18,13 @@ from threadpoolctl import threadpool_limits
 from subnyq.errors import SubnyqError
 from subnyq.io.files import is_file, result_lock
 from subnyq.pipeline.model import Card, Pipeline
+from subnyq.pipeline.tables import labels_of_note
 from subnyq.report.recording import REPORT, draw_report
 from subnyq.results.corrections import CORRECTIONS
 from subnyq.results.folder import rewrite
 from subnyq.results.following import follow, stamp
 from subnyq.results.readers import read_result
-from subnyq.service.findings import Finding, labels_of_note, of_episodes, of_events
+from subnyq.service.findings import Finding, of_episodes, of_events
 from subnyq.service.review.desk import publish
 
 NICENESS = 10
@@ -85,7 +86,12 @@ def _write_up(model: Pipeline, job: Job) -> Outcome:
     until_s = math.inf if is_over else result.summary["duration_s"] if job.is_silent else final_s
     open_from_s = math.inf if job.is_given_up else until_s
     episodes, events = result.episodes, result.events.get("events")
-    findings = list(of_episodes(episodes[episodes.end_s >= since_s], labels_of_note(model)))
+    findings = list(
+        of_episodes(
+            episodes[episodes.end_s >= since_s],
+            labels_of_note(model.labels, model.recipe.labels.flagged),
+        )
+    )
     findings += of_events(events[events.end_s >= since_s]) if events else ()
     final = [
         each if (each.end_s or 0) < open_from_s else each._replace(end_s=None)

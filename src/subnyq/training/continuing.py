@@ -40,16 +40,17 @@ def continue_from(
     for done, (folder, spans) in enumerate(studies, 1):
         with naming(folder):
             _check_labels(model, spans)
-            seen |= fingerprints_in(model, open_stream(stream_in(folder), model).items)
-            lessons += lessons_of(model, stream_in(folder), spans)
+            stream = open_stream(stream_in(folder), model)
+            seen |= fingerprints_in(model, stream.items)
+            lessons += lessons_of(model, stream, spans)
         progress("Reading", done / len(studies))
     cases = read_cases(data_sets, "train", recipe.labels.notes) if data_sets else ()
     for case, recording in cases:
         if recording.channels and {span.label for span in case.spans} - {recipe.labels.noise}:
             with naming(recording.origin):
                 _check_labels(model, case.spans)
+                lessons += lessons_of(model, recording, case.spans)
             seen.add(recording.digest())
-            lessons += lessons_of(model, recording, case.spans)
     with naming(", ".join([*map(str, folders), *(each.name for each in data_sets)])):
         course = Course(model, lessons, seed, progress)
     settings: Any = recipe.classifier

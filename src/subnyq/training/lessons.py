@@ -1,7 +1,6 @@
 """Labelled measurements, as a gateway held them: all that a result folder has of its signal."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from subnyq.columns import join_spans
 from subnyq.errors import SubnyqError
 from subnyq.evaluation.cases import NO_LABEL, Truth
 from subnyq.io import Recording, Span
+from subnyq.link.stream import Stream
 from subnyq.pipeline.measurements import MISSING, Measurements
 from subnyq.pipeline.model import Pipeline
 from subnyq.progress import Progress
@@ -33,7 +33,7 @@ class Lesson(NamedTuple):
     labels: Indices
 
 
-def lessons_of(model: Model, source: Recording | Path, spans: Sequence[Span]) -> list[Lesson]:
+def lessons_of(model: Model, source: Recording | Stream, spans: Sequence[Span]) -> list[Lesson]:
     """Run a recording or a stream, and keep the windows in and around the spans."""
     window_s, classifier = model.recipe.signal.window_s, model.classifier
     reach = CONTEXT + max(classifier.past, classifier.future)

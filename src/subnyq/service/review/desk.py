@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote, unquote_to_bytes
 
 from subnyq.arrays import Doubles
 from subnyq.errors import SubnyqError
-from subnyq.formatting import urgent
+from subnyq.formatting import headline, urgent
 from subnyq.io.files import STAMP, is_file, result_lock
 from subnyq.report.index import rank
 from subnyq.report.recording import REPORT, draw_report
@@ -191,8 +191,11 @@ def _describe(folder: Path, row: dict[str, Any]) -> tuple[tuple[float, ...], dic
     except SubnyqError as error:
         return (), row | {"problem": str(error)}
     shown = summary | summary.get("reviewed", {})
-    row |= {key: shown.get(key) for key in ("verdict", "duration_s", "start", "corrections")}
-    row |= {"urgent": urgent(shown), "is_flagged": shown["verdict"] in shown["flagged"]}
+    row |= {key: shown.get(key) for key in ("duration_s", "start", "corrections")}
+    row |= {
+        "headline": headline(shown),
+        "is_flagged": bool(urgent(shown)) or shown["verdict"] in shown["flagged"],
+    }
     return rank(shown, shown["flagged"]), row
 
 

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from subnyq.columns import Columns, runs
-from subnyq.formatting import urgent
+from subnyq.formatting import headline
 from subnyq.io.modalities import ECG
 from subnyq.io.spans import TITLES, UNREADABLE, Span
-from subnyq.pipeline.tables import Windows
+from subnyq.pipeline.tables import Windows, labels_of_note
 from subnyq.report.strips import Paper, extremes
 from subnyq.results.corrections import COLUMNS, Correction
 from subnyq.results.reviewed import SLACK_S, decided_s, decided_spans, judge_events
-from subnyq.results.summary import labels_of_note
 from subnyq.service.review.desk import Opened
 
 Plain = dict[str, Any]
@@ -35,7 +34,7 @@ def describe(opened: Opened) -> Plain:
     findings += _events(opened) if has_events else ()
     figures = {
         name: {
-            "verdict": "; ".join(filter(None, [urgent(own), own["verdict"]])),
+            "verdict": headline(own),
             "seconds": own["seconds_by_label"],
         }
         for name, own in {
@@ -91,7 +90,12 @@ def _episodes(opened: Opened, otherwise: str) -> Iterator[Plain]:
     assert opened.shown
     summary, spans = opened.result.summary, decided_spans(opened.corrections)
     episodes, reviewed = opened.result.episodes, (opened.shown.reviewed or opened.shown).episodes
-    episodes, explained = episodes[np.isin(episodes.label, labels_of_note(summary))], set[Span]()
+    episodes, explained = (
+        episodes[
+            np.isin(episodes.label, labels_of_note(summary["seconds_by_label"], summary["flagged"]))
+        ],
+        set[Span](),
+    )
     columns = episodes.start_s, episodes.end_s, episodes.label, episodes.confidence
     rows = zip(*map(list, (*columns, decided_s(episodes, spans))), strict=True)
     for start_s, end_s, label, confidence, held_s in rows:
