@@ -17,6 +17,7 @@ from subnyq.cli.options import (
     Channel,
     Data,
     Device,
+    Int8,
     Level,
     ModelName,
     Rate,
@@ -30,6 +31,17 @@ from subnyq.formatting import clock
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(data_commands.app, name="data")
+
+
+def _load(
+    name: str, assignments: list[str] | None, device: Path | None, *, int8: bool = False
+) -> subnyq.Model:
+    model = subnyq.load(name).changed(parse_settings(assignments), device)
+    if int8:
+        from subnyq.integer import IntegerModel
+
+        return IntegerModel(model)
+    return model
 
 
 @app.callback(invoke_without_command=True)
@@ -69,6 +81,7 @@ def run(
     edf: Annotated[bool, Option("--edf", help="Also write each stretch as EDF+.")] = False,
     jobs: Annotated[int, Option(metavar="N", help="Local processes.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask cluster.")] = None,
+    int8: Int8 = False,
     assignments: Assignments = None,
     device: Device = None,
     channel: Channel = None,
@@ -77,7 +90,7 @@ def run(
 ) -> None:
     """Label recordings, and reconstruct what is flagged."""
     logging.getLogger("distributed.client").disabled = True  # its tracebacks bury our error
-    loaded = subnyq.load(model).changed(parse_settings(assignments), device)
+    loaded = _load(model, assignments, device, int8=int8)
     with printing.progress_bars() as progress:
         items = subnyq.run(
             loaded,
@@ -118,7 +131,7 @@ def encode(
     unit: Unit = None,
 ) -> None:
     """Run the whole loop, and record what the node sent."""
-    loaded = subnyq.load(model).changed(parse_settings(assignments), device)
+    loaded = _load(model, assignments, device)
     source = subnyq.read(recording, channel=channel, rate=rate, unit=unit)
     with printing.progress_bars() as progress:
         result = loaded.encode(source, output, level=level, progress=progress)
@@ -180,6 +193,7 @@ def evaluate(
     level: Level = None,
     as_json: AsJson = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page.")] = None,
+    int8: Int8 = False,
     assignments: Assignments = None,
     device: Device = None,
     channel: Channel = None,
@@ -189,7 +203,7 @@ def evaluate(
     """Score a model on subjects that it has never seen."""
     from subnyq.evaluation.cases import open_all
 
-    loaded = subnyq.load(model).changed(parse_settings(assignments), device)
+    loaded = _load(model, assignments, device, int8=int8)
     data_sets = open_all(data, channel=channel, rate=rate, unit=unit)
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise subnyq.SubnyqError(f"{report}: a report's name must end in .html")

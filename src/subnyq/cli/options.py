@@ -25,6 +25,7 @@ Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
 ]
 Device = Annotated[Path | None, Option(metavar="FILE.toml", help="A profile for the energy model.")]
+Int8 = Annotated[bool, Option("--int8", help="Classify in the arithmetic of the exported C.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Channel = Annotated[
     str | None,

@@ -12,6 +12,7 @@ Row = Mapping[str, str]
 
 WIDTH = 80
 MOST_SUBJECTS = 50
+FEW_SUBJECTS = 10
 NOTHING = percent(None)
 DETECTION = {
     "sensitivity": "Sensitivity",
@@ -31,7 +32,13 @@ def show_validation(model: Scores) -> None:
     if not (scores := model["validation"]):
         return
     count = scores["subjects"]
-    say(f"On {count} held-out subject{'s' * (count != 1)}:")
+    subjects = f"{count} held-out subject{'s' * (count != 1)}"
+    if scores.get("same_person"):
+        say("On held-out sessions or time of the same person:")
+    else:
+        # The cards of older models have no such key.
+        role = "chose no setting" if "same_person" in scores else "also chose its settings"
+        say(f"On {subjects}, who {role}:")
     for unit in ("windows", "records"):
         if (own := scores.get(unit)) and own.get("sensitivity", 0) is None:
             specificity = percent(own["specificity"])
@@ -42,10 +49,20 @@ def show_validation(model: Scores) -> None:
                 f"  {own['count']:,} {unit}: accuracy {percent(own['accuracy'])}{f1}; "
                 f"always guessing the commonest class scores {percent(own['commonest_class'])}"
             )
+    if count > 1 and (spread := scores.get("spread")):
+        lowest, middle, highest = (percent(spread[key]) for key in ("lowest", "median", "highest"))
+        say(f"  by subject: from {lowest} to {highest}, with a median of {middle}")
+    if scores.get("same_person"):
+        _say("This says nothing of other people, who usually score much lower. Add subjects.")
+    elif count < FEW_SUBJECTS:
+        _say("That is few subjects: others may score 10 points lower, or more.")
+    if scores.get("learned_from_since"):
+        _say("After this score, the classifier went on to learn from the held-out data too.")
 
 
 def show_scores(scores: Scores) -> None:
     level = f" at level {scores['level']}" if scores["level"] else ""
+    level += " in int8" * scores["int8"]
     _say(
         f"{scores['model']}{level} on {', '.join(scores['data'])}: {scores['subjects']:,} subjects,"
         f" and {scores['subjects_left_out']:,} left out because the model has seen them"
@@ -77,6 +94,8 @@ def show_scores(scores: Scores) -> None:
         f"{energy['cpu_uw']:.0f}, radio {energy['radio_uw']:.0f}); "
         f"{energy['battery_days']:,.0f} days on the battery"
     )
+    if registers := energy.get("sensor_registers"):
+        _say(f"The sensor's currents need {registers}")
     if (changes := scores.get("changes")) and changes["noticed"]:
         _say(
             f"Changes of label: {changes['noticed']} of {changes['count']} noticed, "

@@ -15,6 +15,7 @@ from subnyq.io import DataSet, Entry, Recording, Span, open_data
 from subnyq.io.spans import merge_neighbours
 from subnyq.pipeline.feed import connect
 from subnyq.pipeline.recipe import Recipe
+from subnyq.pipeline.settings import Labels
 
 Data = str | Path | DataSet
 
@@ -37,6 +38,14 @@ class Case:
 
     def open(self) -> Recording:
         return self.source if isinstance(self.source, Recording) else self.source.read()
+
+    def merged(self, labels: Labels) -> Case:
+        """Return it with its labels as a recipe merges them."""
+        if not labels.merged:
+            return self
+        spans = (replace(span, label=labels.name_of(span.label)) for span in self.spans)
+        label = self.label and labels.name_of(self.label)
+        return replace(self, spans=merge_neighbours(spans), label=label)
 
     def samples(self, recipe: Recipe) -> Floats:
         """Return (samples, channels) as the recipe's sensor gets them: its lead, at its rate."""

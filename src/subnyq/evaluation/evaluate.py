@@ -94,6 +94,7 @@ def evaluate(
     _check_something_was_scored(main, ", ".join(names), len(known), len(unlabelled))
     return {
         "model": model.recipe.name,
+        "int8": model.is_int8,
         "data": names,
         "level": None if level is None else str(level),
         "subjects_left_out": len(known),

@@ -59,6 +59,7 @@ class _Alignment(NamedTuple):
 
 def judge(model: Model, case: Case, recording: Recording, result: Result) -> Outcome:
     """Score a run's labels, and its cost, waveforms and named outputs too."""
+    case = case.merged(model.recipe.labels)
     spans, labels, rows, truth = alignment = _align(model, case, result.windows)
     rebuilt = np.isin(truth, np.flatnonzero(model.flagged)) & result.windows.reconstructed[rows]
     return replace(
@@ -111,7 +112,7 @@ def _count_curve(model: Model, case: Case, windows: Windows, alignment: _Alignme
 
 def judge_labels(model: Model, case: Case, called: Names) -> Outcome:
     """Score a label a window, as if a run of the model had given them."""
-    count = len(called)
+    case, count = case.merged(model.recipe.labels), len(called)
     edges_s = np.arange(count + 1, dtype=np.float64) * model.recipe.signal.window_s
     windows = Windows(
         edges_s[:-1],

@@ -1,15 +1,110 @@
-"""Holds out whole subjects, with every class on both sides."""
+"""Holds out whole subjects, with every class on both sides; failing that, sessions or time."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from subnyq.errors import SubnyqError
 from subnyq.evaluation.cases import Case
+from subnyq.io import Span
 
 ATTEMPTS = 200
+
+SAME_PERSON_SHARE = 0.2
+"""Of each label's sessions or time, for each side that has no subjects of its own."""
+
+
+class Sides(NamedTuple):
+    """The cases that a model learns from, chooses its settings on, and is scored on."""
+
+    fitting: list[Case]
+    tuning: list[Case]
+    scoring: list[Case]
+
+    @property
+    def same_person(self) -> bool:
+        """Whether the score is on someone who was also learned from."""
+        return not _subjects(self.scoring).isdisjoint(_subjects(self.fitting))
+
+
+def split_three_ways(
+    cases: Sequence[Case], classes: Collection[str], share: float, random: np.random.Generator
+) -> Sides:
+    """Hold out about `share` of the subjects, half to choose settings and half to be scored.
+
+    The score has first claim on whole subjects. Every class is learned and tuned on.
+    """
+    held: set[str] = set()
+    with suppress(SubnyqError):
+        held = hold_out(cases, classes, share, random)
+    fitting, tuning = _apart(cases, held)
+    if spare := _spare(tuning, classes, len(held) // 2, random):
+        return Sides(fitting, *_apart(tuning, spare))
+    wanted = 1 if held else max(1, round(share * len(_subjects(cases)) / 2))
+    fitting, scoring = _apart(fitting, _spare(fitting, classes, wanted, random))
+    if not scoring:
+        scoring, tuning = tuning, []
+    if not scoring:
+        fitting, scoring = _hold_out_within(fitting, classes, random)
+    if not tuning:
+        fitting, tuning = _hold_out_within(fitting, classes, random)
+    return Sides(fitting, tuning, scoring)
+
+
+def _subjects(cases: Sequence[Case]) -> set[str]:
+    return {case.subject for case in cases}
+
+
+def _apart(cases: Sequence[Case], subjects: set[str]) -> tuple[list[Case], list[Case]]:
+    others = [case for case in cases if case.subject not in subjects]
+    return others, [case for case in cases if case.subject in subjects]
+
+
+def _spare(
+    cases: Sequence[Case], classes: Collection[str], wanted: int, random: np.random.Generator
+) -> set[str]:
+    """Choose up to so many subjects, without whom the others still have every class."""
+    by_class = [
+        {case.subject for case in cases if any(span.label == label for span in case.spans)}
+        for label in classes
+    ]
+    # Half of each class's first, or a rare class might not be scored at all.
+    groups = [(own, min(wanted, len(own) // 2)) for own in sorted(by_class, key=len)]
+    return _draw([*groups, (set().union(*by_class), wanted)], by_class, random, wanted)
+
+
+def _hold_out_within(
+    cases: Sequence[Case], classes: Collection[str], random: np.random.Generator
+) -> tuple[list[Case], list[Case]]:
+    """Hold out whole recordings if each class has several, and else the end of each one's time."""
+    sessions = [replace(case, subject=str(at)) for at, case in enumerate(cases)]
+    with suppress(SubnyqError):
+        held = hold_out(sessions, classes, SAME_PERSON_SHARE, random)
+        sides = ([cases[int(each.subject)] for each in own] for own in _apart(sessions, held))
+        return next(sides), next(sides)
+    earlier, later = zip(*(_cut(case, SAME_PERSON_SHARE) for case in cases), strict=True)
+    return [case for case in earlier if case.spans], [case for case in later if case.spans]
+
+
+def _cut(case: Case, share: float) -> tuple[Case, Case]:
+    """Cut off the last `share` of each label's time."""
+    kept_s: dict[str, float] = defaultdict(float)
+    for span in case.spans:
+        kept_s[span.label] += (1 - share) * (span.end_s - span.start_s)
+    earlier, later = list[Span](), list[Span]()
+    for span in case.spans:
+        cut_s = min(span.start_s + max(kept_s[span.label], 0), span.end_s)
+        kept_s[span.label] -= span.end_s - span.start_s
+        earlier += [replace(span, end_s=cut_s)] * (cut_s > span.start_s)
+        later += [replace(span, start_s=cut_s)] * (cut_s < span.end_s)
+    first, second = (
+        replace(case, spans=tuple(own), label=None, covered=tuple(own)) for own in (earlier, later)
+    )
+    return first, second
 
 
 def join_twins(cases: Sequence[Case], digests: Sequence[str]) -> list[Case]:
@@ -60,14 +155,17 @@ def hold_out(
 
 
 def _draw(
-    groups: list[tuple[set[str], int]], classes: list[set[str]], random: np.random.Generator
+    groups: list[tuple[set[str], int]],
+    classes: list[set[str]],
+    random: np.random.Generator,
+    most: float = np.inf,
 ) -> set[str]:
     held: set[str] = set()
     left = [len(subjects) for subjects in classes]
     for subjects, wanted in groups:
         wanted -= len(subjects & held)
         for subject in random.permutation(sorted(subjects - held)).tolist():
-            if wanted <= 0:
+            if wanted <= 0 or len(held) >= most:
                 break
             after = [count - (subject in own) for count, own in zip(left, classes, strict=True)]
             if all(after):

@@ -18,11 +18,13 @@ from subnyq.results.model import Model
 class IntegerModel(Model):
     """What the exported C computes. Sensors and controllers are integer in every model."""
 
+    is_int8 = True
+
     def __init__(self, model: Model) -> None:
         if not hasattr(settings := model.recipe.classifier, "build_integer"):
             able = kinds_where("classifier", lambda other: hasattr(other, "build_integer"))
             raise SubnyqError(
-                f"the {settings.kind} classifier has no integer form, so it can't become C; "
+                f"the {settings.kind} classifier has no integer form for int8 or C; "
                 f"train with a classifier of kind {' or '.join(able)}"
             )
         super().__init__(model.recipe, model.classes, model.weights, model.card)
@@ -30,6 +32,9 @@ class IntegerModel(Model):
 
     def _rebuilt(self, recipe: Recipe, card: Card) -> Self:
         return type(self)(Model(recipe, self.classes, self.weights, card))
+
+    def _like(self, model: Model) -> Model:
+        return IntegerModel(model)
 
     def __reduce__(self) -> tuple[type[Model], tuple[object, ...]]:
         return IntegerModel, (Model(self.recipe, self.classes, self.weights, self.card),)

@@ -7,6 +7,7 @@ AF = "AF"
 FLUTTER = "flutter"
 NON_AF = "non-AF"
 UNREADABLE = "unreadable"
+UNKNOWN = "unknown"
 RHYTHM_LABELS = {"(AFIB": AF, "(AFL": FLUTTER, "(unreadable": UNREADABLE}
 NO_RHYTHM = "(other"
 """A rhythm lasts until the next note, so unlabelled time needs a note of its own."""

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 
-_GRAVITY = 9.80665
+GRAVITY = 9.80665
 
 SENSOR_OF_UNIT = {"g": "acc", "rad/s": "gyro"}
 
@@ -17,7 +17,7 @@ _CONVERSIONS = {
         ("mV", 1e-6, "nv nanovolt nanovolts"),
         ("g", 1.0, "g gs"),
         ("g", 1e-3, "mg"),
-        ("g", 1 / _GRAVITY, "m/s2 m/s/s m/sec2 ms-2 ms2 mps2"),
+        ("g", 1 / GRAVITY, "m/s2 m/s/s m/sec2 ms-2 ms2 mps2"),
         ("rad/s", 1.0, "rad/s rad/sec rads-1 rads radians/s"),
         ("rad/s", math.pi / 180, "deg/s deg/sec degrees/s degrees/sec °/s °/sec º/s dps"),
         ("rad/s", math.pi / 180e3, "mdps"),

@@ -30,6 +30,9 @@ def full_duty(signal: Signal) -> Duty | None:
 
 
 class MotionPower(Settings):
+    registers: str = Field(default="", max_length=200)
+    """The settings without which these currents don't hold."""
+
     volts: PositiveFloat
     off_ua: NonNegativeFloat
     rates_hz: tuple[PositiveFloat, ...] = Field(min_length=1)
@@ -66,6 +69,7 @@ class MotionPower(Settings):
 class Device(Settings):
     battery_mwh: PositiveFloat
     front_end_uw: PositiveFloat
+    sleep_uw: NonNegativeFloat = 9.5
     nanojoules_per_cycle: NonNegativeFloat
     cycles_per_sample: NonNegativeFloat
     cycles_per_multiply_add: NonNegativeFloat

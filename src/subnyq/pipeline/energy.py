@@ -24,7 +24,7 @@ class Costs:
             [device.sensor_microwatts(each, signal.window_s) for each in duties]
         )
         microjoules = map(device.cpu_microjoules, self.reads, self.multiply_adds, strict=True)
-        self.cpu_uw = np.array(list(microjoules)) / signal.window_s
+        self.cpu_uw = device.sleep_uw + np.array(list(microjoules)) / signal.window_s
 
     def totals(self, windows: Indices, link_bytes: int) -> dict[str, float]:
         """Add up a run that sensed so many windows at each level. Totals of runs can be summed."""
@@ -53,16 +53,18 @@ class Costs:
         parts = {
             part: totals[f"{part}_uj"] / totals["sensed_s"] for part in ("sensor", "cpu", "radio")
         }
-        total_uw = sum(parts.values())
+        device, total_uw = self._recipe.device, sum(parts.values())
         streaming_uw = (totals["always_on_uj"] + totals["raw_radio_uj"]) / totals["sensed_s"]
+        registers = device.motion.registers if self._always_on else ""
         return {
             "share_of_samples": totals["reads"] / totals["values"],
             "multiply_adds_per_window": totals["multiply_adds"] / totals["windows"],
             "modelled_energy": {
                 **{f"{part}_uw": power for part, power in parts.items()},
                 "total_uw": total_uw,
-                "raw_streaming_uw": streaming_uw,
+                "raw_streaming_uw": streaming_uw + device.sleep_uw,
                 "sensor_saved": 1 - totals["sensor_uj"] / totals["always_on_uj"],
-                "battery_days": self._recipe.device.battery_mwh * 1000 / total_uw / 24,
+                "battery_days": device.battery_mwh * 1000 / total_uw / 24,
+                **({"sensor_registers": registers} if registers else {}),
             },
         }

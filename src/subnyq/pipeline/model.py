@@ -69,6 +69,9 @@ class Card(BaseModel, defer_build=True):
 class Pipeline:
     """Each stage is built on first use, so a node never loads a network."""
 
+    is_int8 = False
+    """Whether it classifies in the arithmetic of the exported C."""
+
     def __init__(
         self,
         recipe: Recipe,

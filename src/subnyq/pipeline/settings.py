@@ -1,10 +1,10 @@
 """What a recipe tells every stage."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from subnyq.io.modalities import ROTATION, Modality, modality_of
 from subnyq.io.modalities.motion import Motion
@@ -77,6 +77,23 @@ class Labels(Settings):
     notes: dict[str, Annotated[str, Field(min_length=1)]] | None = None
     """Labels of the recipe's own for raw rhythm notes, such as `{"(VT" = "VT"}`."""
 
+    merged: dict[Annotated[str, Field(min_length=1)], tuple[str, ...]] | None = None
+    """Labels that stand for several of the data's, such as `{eating = ["soup", "pasta"]}`."""
+
+    @model_validator(mode="after")
+    def _merged_once(self) -> Self:
+        parts = [part.casefold() for own in (self.merged or {}).values() for part in own]
+        if twice := [part for part in parts if parts.count(part) > 1]:
+            raise ValueError(f"merged lists {twice[0]} twice; give it one label")
+        return self
+
+    def name_of(self, label: str) -> str:
+        """Return what a label of the data is called once merged."""
+        for name, parts in (self.merged or {}).items():
+            if label.casefold() in map(str.casefold, parts):
+                return name
+        return label
+
 
 class EpisodeSettings(Settings):
     """The operating point: which calls of a flagged label make an episode."""
@@ -117,5 +134,6 @@ class Link(Settings):
 
 class Training(Settings):
     validation: float = Field(default=0.2, gt=0, lt=1)
+    classifier_sees_all: bool = False
     decoder_sees_all: bool = False
     all_leads: bool = False

@@ -66,7 +66,8 @@ class Model(Pipeline):
         """
         if not isinstance(source, Recording):
             source = Path(source) if is_stream(Path(source)) else read(source)
-        model, notes, sent = self, list[str](), bytearray()
+        model, sent = self, bytearray()
+        notes = ["classified in int8, as the exported C does"] * self.is_int8
         opened: Stream | Recording
         if isinstance(source, Path):
             name = str(source)
@@ -171,6 +172,10 @@ class Model(Pipeline):
         """Return a gateway that goes on from where `gateway.save()` was called."""
         return Gateway.resume(self, state)
 
+    def _like(self, model: Model) -> Model:
+        """Return another model in this one's arithmetic."""
+        return model
+
     def _reader_of(self, stream: Path, notes: list[str]) -> Model:
         """A shipped model passes a format-1 stream to the release of itself that made it."""
         key, name = format_1_key(stream), self.recipe.name
@@ -179,7 +184,8 @@ class Model(Pipeline):
             if key == former.key and current in self.lineage:
                 notes.append(f"the stream has format 1, so the {name} of 0.1.0 read it")
                 device = {"device": self.recipe.device}
-                return former.replaced(recipe=former.recipe.model_copy(update=device))
+                recipe = former.recipe.model_copy(update=device)
+                return self._like(Model(recipe, former.classes, former.weights, former.card))
         return self
 
     def _sense(

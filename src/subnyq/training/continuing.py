@@ -48,8 +48,9 @@ def continue_from(
     for case, recording in cases:
         if recording.channels and {span.label for span in case.spans} - {recipe.labels.noise}:
             with naming(recording.origin):
-                _check_labels(model, case.spans)
-                lessons += lessons_of(model, recording, case.spans)
+                spans = case.merged(recipe.labels).spans
+                _check_labels(model, spans)
+                lessons += lessons_of(model, recording, spans)
             seen.add(recording.digest())
     with naming(", ".join([*map(str, folders), *(each.name for each in data_sets)])):
         course = Course(model, lessons, seed, progress)

@@ -6,8 +6,8 @@ import numpy as np
 
 from subnyq.errors import SubnyqError
 from subnyq.evaluation.cases import Case
-from subnyq.evaluation.splits import hold_out
-from subnyq.io.spans import UNREADABLE
+from subnyq.evaluation.splits import split_three_ways
+from subnyq.io.spans import UNKNOWN, UNREADABLE
 from subnyq.pipeline.measurements import FULL_SCALE, digitise, moving
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.recipe import Recipe
@@ -38,42 +38,52 @@ class Corpus:
         noise = recipe.labels.noise
         self.classes = _classes(recipe, {span.label for case in cases for span in case.spans})
         people = [case for case in cases if any(span.label != noise for span in case.spans)]
-        wanted = [label for label in self.classes if label != UNREADABLE]
-        held = hold_out(people, wanted, recipe.training.validation, np.random.default_rng(seed))
-        self.held_out = [case for case in people if case.subject in held]
-        self._store, checking = (TrackStore(room, len(recipe.signal.channels)) for _ in range(2))
-        self.tracks, self.validation = self._store.tracks, checking.tracks
-        self.noise: list[Track] = []
+        wanted = [label for label in self.classes if label not in _own_labels(recipe)]
+        random = np.random.default_rng(seed)
+        self.sides = sides = split_three_ways(people, wanted, recipe.training.validation, random)
+        # A recording that is cut in time lies in the store once for each of its parts.
+        copies = 1 if sum(map(len, sides)) == len(people) else len(sides)
+        self._store = TrackStore(room * copies, len(recipe.signal.channels))
         self.beat_times = [BeatTimes.of(case, self.classes) for case in without_signal]
-        for done, case in enumerate(cases, 1):
-            if all(span.label == noise for span in case.spans):
-                self.noise += load_noise(case, recipe)
-            else:
-                (checking if case.subject in held else self._store).add(case, recipe, self.classes)
-            progress("Reading", done / len(cases))
+        noises = [case for case in cases if all(span.label == noise for span in case.spans)]
+        self.noise = [track for case in noises for track in load_noise(case, recipe)]
+        self._added, self._total = 0, sum(map(len, sides))
+        self.tracks = self._add(sides.fitting)
+        self._fitting_samples = self._store.samples
+        self.validation = self._add(sides.tuning)
+        self._add(sides.scoring)
         for name, tracks in (("training", self.tracks), ("held-out", self.validation)):
             found = set().union(*(_labels_with_windows(track, recipe) for track in tracks))
             if lacking := [label for label in wanted if self.classes.index(label) not in found]:
                 raise SubnyqError(
-                    f"the {name} subjects have no readable {recipe.signal.window_s:g} s window "
+                    f"the {name} data has no readable {recipe.signal.window_s:g} s window "
                     f"of {lacking[0]}.\nLabel longer stretches or shorten signal.window; if the "
                     f"values are past ±{FULL_SCALE * recipe.signal.resolution:.0f} or tiny, set "
                     "signal.resolution"
                 )
 
+    def _add(self, cases: Sequence[Case]) -> list[Track]:
+        first = len(self._store.tracks)
+        for case in cases:
+            self._store.add(case, self._recipe, self.classes)
+            self._added += 1
+            self._progress("Reading", self._added / self._total)
+        return self._store.tracks[first:]
+
     def fit(self, trainers: Mapping[str, Trainer]) -> dict[str, Weights]:
         weights: dict[str, Weights] = {}
         for stage, trainer in trainers.items():
             sees_all = stage == "decoder" and self._recipe.training.decoder_sees_all
-            tracks = self.tracks + self.validation if sees_all else self.tracks
-            weights |= trainer(self.job(stage, weights, tracks))
+            weights |= trainer(self.job(stage, weights, sees_all=sees_all))
         return weights
 
-    def job(self, stage: str, weights: Mapping[str, Weights], tracks: list[Track]) -> Job:
+    def job(self, stage: str, weights: Mapping[str, Weights], *, sees_all: bool) -> Job:
         pipeline = Pipeline(self._recipe, self.classes, dict(weights))
         # Each stage has its own random stream, so changing one leaves the others as they were.
         random = np.random.default_rng([self._seed, STAGES.index(stage)])
-        sides = tracks, self._store.samples, self.validation, self.noise
+        tracks = self._store.tracks if sees_all else self.tracks
+        samples = self._store.samples if sees_all else self._fitting_samples
+        sides = tracks, samples, self.validation, self.noise
         return Job(pipeline, *sides, random, self._progress, self.beat_times)
 
 
@@ -89,7 +99,7 @@ def _labels_with_windows(track: Track, recipe: Recipe) -> set[int]:
 
 def _classes(recipe: Recipe, found: set[str]) -> list[str]:
     rules = recipe.labels
-    classes = sorted(found - {UNREADABLE, rules.noise, *rules.unscored})
+    classes = sorted(found - {UNREADABLE, rules.noise, *rules.unscored, *_own_labels(recipe)})
     if len(classes) < 2:
         raise SubnyqError(
             f"the training rows hold one class only ({', '.join(classes) or 'none'}); "
@@ -100,4 +110,10 @@ def _classes(recipe: Recipe, found: set[str]) -> list[str]:
             f"the recipe flags {min(absent)}, but the labels are {', '.join(classes)}; "
             "rename the label, or set labels.flagged"
         )
-    return [*classes, UNREADABLE] if recipe.classifier.learns_unreadable else classes
+    return [*classes, *_own_labels(recipe)]
+
+
+def _own_labels(recipe: Recipe) -> list[str]:
+    """Name the classes that the classifier learns without examples from the data."""
+    settings = recipe.classifier
+    return [UNKNOWN] * settings.learns_unknown + [UNREADABLE] * settings.learns_unreadable

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 from subnyq.errors import SubnyqError, naming
 from subnyq.evaluation.cases import Data, open_all, read_cases
 from subnyq.evaluation.evaluate import score
-from subnyq.evaluation.splits import join_twins
+from subnyq.evaluation.splits import Sides, join_twins
 from subnyq.integer.model import score_int8
 from subnyq.io import Channel, DataSet
 from subnyq.io.datasets.named import is_folder
@@ -66,7 +68,7 @@ def train(
         if case.spans and not recording.channels:
             without_signal.append(replace(case, source=recording))
         elif case.spans:
-            cases.append(case)
+            cases.append(case.merged(recipe.labels))
             digests.append(recording.digest())
             if any(span.label != recipe.labels.noise for span in case.spans):
                 channels.append(recording.channels)
@@ -88,13 +90,29 @@ def train(
     recipe = recipe.changed({key: file.name for key, file in recipe.files.items()})
     model = Model(recipe, corpus.classes, weights, card)
     check_stages(model, corpus.validation)
-    # A decoder that has seen the held-out subjects can't be scored on them.
-    reconstruct: Reconstruct = "none" if recipe.training.decoder_sees_all else "flagged"
-    card.validation = score(model, corpus.held_out, reconstruct=reconstruct, progress=progress)
-    del card.validation["by_subject"]  # a model file names nobody
-    if int8 := score_int8(model, corpus.held_out):
-        card.validation["int8"] = int8
+    card.validation = _validate(model, corpus.sides, progress)
+    if recipe.training.classifier_sees_all and hasattr(recipe.classifier, "extend"):
+        own: Any = recipe.classifier
+        extend = with_plain_weights(own.extend, f"the {own.kind} classifier")
+        weights |= extend(corpus.job("classifier", weights, sees_all=True))
+        card.validation["learned_from_since"] = True
+        model = Model(recipe, corpus.classes, weights, card)
     return model
+
+
+def _validate(model: Model, sides: Sides, progress: Progress) -> dict[str, Any]:
+    """Score the model on data that neither taught it nor chose a setting."""
+    # A decoder that has seen the held-out subjects can't be scored on them.
+    reconstruct: Reconstruct = "none" if model.recipe.training.decoder_sees_all else "flagged"
+    scores = score(model, sides.scoring, reconstruct=reconstruct, progress=progress)
+    # A model file names nobody.
+    accuracies = [own["windows"]["accuracy"] for own in scores.pop("by_subject").values()]
+    if known := [each for each in accuracies if each is not None]:
+        scores["spread"] = {"lowest": min(known), "median": median(known), "highest": max(known)}
+    scores["same_person"] = sides.same_person
+    if int8 := score_int8(model, sides.scoring):
+        scores["int8"] = int8
+    return scores
 
 
 def find_trainers(recipe: Recipe) -> dict[str, Trainer]:

@@ -74,7 +74,7 @@ class _Experiment:
         files = path, path.with_name(path.name.replace("acc", "gyro"))
         acc, gyro = (_numbers(file, 3) for file in files)
         if len(acc) != len(gyro):
-            raise _damaged(files[len(gyro) < len(acc)])
+            raise damaged(files[len(gyro) < len(acc)])
         labels = _numbers(path.with_name("labels.txt"), 5).astype(int).tolist()
         # Samples are counted from 1, and both ends belong to the activity.
         stretches = [
@@ -127,7 +127,7 @@ def _device_motion(path: Path) -> ArraySource:
             for name in ("gravity", "userAcceleration", "rotationRate")
         )
     except (OSError, ValueError, KeyError) as error:
-        raise _damaged(path) from error
+        raise damaged(path) from error
     return _source(np.hstack([gravity + user, gyro], dtype=np.float32), ("acc", "gyro"), [path])
 
 
@@ -161,8 +161,8 @@ def _numbers(path: Path, width: int, rows: int = -1) -> Floats:
         numbers: Floats = words.values.cast(pa.float32()).to_numpy()
         return numbers.reshape(rows, width)
     except (OSError, ValueError) as error:
-        raise _damaged(path) from error
+        raise damaged(path) from error
 
 
-def _damaged(path: Path) -> SubnyqError:
+def damaged(path: Path) -> SubnyqError:
     return SubnyqError(f"{path}: is missing or damaged. Download it again.")

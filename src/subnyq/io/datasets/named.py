@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from subnyq.errors import SubnyqError
-from subnyq.io.datasets import beat_sets, ecg_sets, motion_sets
+from subnyq.io.datasets import beat_sets, ecg_sets, motion_sets, wisdm
 from subnyq.io.datasets.dataset import DataSet, Entry
 from subnyq.io.datasets.manifest import read_manifest
 from subnyq.io.files import STAMP, is_file
@@ -146,6 +146,16 @@ NAMED_SETS = {
         motion_sets.motionsense,
         f"{_MOTIONSENSE}/raw/master/data/A_DeviceMotion_data.zip",
         r"A_DeviceMotion_data/\w+/sub_\d+\.csv",
+    ),
+    "wisdm": NamedSet(
+        "https://archive.ics.uci.edu/dataset/507",
+        "WISDM, the watch's recordings: Weiss, Yoneda and Hayajneh, IEEE Access 7, 2019. "
+        "Licence: CC BY 4.0.",
+        wisdm.entries,
+        "https://archive.ics.uci.edu/static/public/507/"
+        "wisdm+smartphone+and+smartwatch+activity+and+biometrics+dataset.zip",
+        r"raw/watch/(?:accel|gyro)/data_\d+_\w+\.txt",
+        may_be_part=True,
     ),
 }
 

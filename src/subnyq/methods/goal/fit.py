@@ -96,4 +96,8 @@ def _tabulate(job: Job, classifier: CausalClassifier, held_out: Rollouts) -> Flo
     alike = band[:, None] == band
     usual = (alike @ totals + totals.sum(axis=0) / seen.sum()) / (alike @ seen + 1)
     risks: Floats = ((totals + SHRINKAGE * usual) / (seen + SHRINKAGE)).astype(np.float32)
+    if job.recipe.classifier.learns_unknown:
+        # No held-out window shows what to do here. While `unknown` is in doubt, sense as for the
+        # least sure of labels. Once it is sure, no level is worth more than the cheapest.
+        risks[-1 - bands : -2], risks[-2] = usual[0], 0
     return risks

@@ -1,15 +1,21 @@
-"""Draws runs of motion windows for training, worn and paced as other people might."""
+"""Draws runs of motion windows for training, worn and paced as other people might.
+
+Some bouts are made into outliers, which teach `unknown` (outlier exposure: Hendrycks et al., 2019).
+"""
 
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from scipy.special import ndtri
 
-from subnyq.arrays import Doubles, Floats, Indices
+from subnyq.arrays import Doubles, Flags, Floats, Indices
 from subnyq.columns import runs
 from subnyq.evaluation.cases import NO_LABEL
 from subnyq.io.modalities import ACCELERATION, ROTATION
+from subnyq.io.spans import UNKNOWN
 from subnyq.jit import compiled
 from subnyq.methods.motion.sensor import Burst
 from subnyq.methods.motion.settings import MotionSettings
@@ -21,6 +27,24 @@ CHANGE_CHANCE = 0.25  # for each window of a spliced run
 PACE = 1.12
 VIGOUR = 0.1
 SLIP = 0.2  # of the tilt, between one activity and the next
+CROWN_TURNED = 0.15  # the share of watches that are worn the other way round
+
+OUTLIERS = 0.25  # of the bouts, before those that are too like their own activity are taken back
+LEAST_TURN, MOST_TURN = 0.5, 2.2  # radians between an outlier's posture and its activity's
+LEAST_GAIN, MOST_GAIN = 1.5, 10
+
+
+class Outlier(IntEnum):
+    """Crosses with another activity of the same subject lie closest to the real ones."""
+
+    POSTURE = 0  # the other's
+    VIGOUR = 1  # the other's
+    BLEND = 2  # both movements at once
+    TURNED = 3
+    SCALED = 4
+
+
+OUTLIER_SHARES = np.array([3, 2, 1, 1, 1]) / 8
 
 
 class Bouts(NamedTuple):
@@ -30,6 +54,8 @@ class Bouts(NamedTuple):
     speeds: Doubles
     mixes: Floats  # (..., channels, channels): rotations and changes of sign
     gains: Floats
+    others: Doubles  # where another activity starts
+    shares: Floats  # (..., 2): how much of the posture, and of the movement, is the other's
     labels: Indices
 
 
@@ -40,7 +66,7 @@ class BoutDrawer:
 
     def __init__(self, job: Job, settings: MotionSettings) -> None:
         self._settings, self._random, self._signal = settings, job.random, job.recipe.signal
-        self.samples = job.samples
+        self.samples, self._width = job.samples, job.samples.shape[1]
         self._span = int(self._signal.window * PACE) + 1
         stretches = np.concatenate([_stretches(track, job) for track in job.tracks])
         self._edges, _, self._labels = stretches.T
@@ -52,12 +78,27 @@ class BoutDrawer:
         kept = kept[np.argsort(subjects[kept], kind="stable")]
         self._starts, self._lengths = self._edges[kept], lengths[kept]
         self._room = np.maximum(self._lengths - self._span, 1)
-        self._weigh(subjects[kept], self._labels[kept])
+        self._own_labels = self._labels[kept]
+        self._weigh(subjects[kept], self._own_labels)
+        classes = job.pipeline.classes
+        self._unknown = classes.index(UNKNOWN) if settings.unknown else None
+        described = map(self._describe, self._starts, self._lengths, strict=True)
+        self._downs, self._vigours = map(np.array, zip(*described, strict=True))
+
+    def _describe(self, start: int, length: int) -> tuple[Floats, float]:
+        """Return a stretch's direction of gravity, if any, and its usual spread in a window."""
+        window, first = self._signal.window, self._signal.triple(ACCELERATION)
+        windows = self.samples[start:][: length - length % window].reshape(-1, window, self._width)
+        some = windows[:: -(-len(windows) // 64)]
+        some = some[..., first : first + 3] if first >= 0 else some
+        down = some.mean(axis=(0, 1)) if first >= 0 else np.ones(3, np.float32)
+        return down / (np.linalg.norm(down) + 1e-9), float(some.std(axis=1).mean()) + 1e-9
 
     def _weigh(self, subjects: Indices, labels: np.ndarray) -> None:
-        """Give each subject, and each of a subject's labels, an equal chance."""
+        """Give a subject's label a chance that grows with the root of that label's usual time."""
         _, group = np.unique(np.column_stack([subjects, labels]), axis=0, return_inverse=True)
-        self._chances = np.cumsum(self._room / np.bincount(group, self._room)[group])
+        commonness = np.sqrt(np.bincount(labels + 1, self._room))[labels + 1]
+        self._chances = np.cumsum(commonness * self._room / np.bincount(group, self._room)[group])
         self._subject_edges = np.r_[0, self._chances[runs(subjects)[1] - 1]]
 
     def draw(self, count: int, length: int) -> Bouts:
@@ -73,30 +114,90 @@ class BoutDrawer:
 
         subject = random.integers(len(self._subject_edges) - 1, size=(count, 1))
         low, high = self._subject_edges[subject], self._subject_edges[subject + 1]
-        stretch = np.searchsorted(self._chances, held(random.uniform(low, high, began.shape)))
+        stretch, crossed = (
+            np.searchsorted(self._chances, held(random.uniform(low, high, began.shape)))
+            for _ in range(2)
+        )
         speeds = held(PACE ** random.uniform(-1, 1, began.shape))
         speeds = np.minimum(speeds, self._lengths[stretch] / window)
-        room = self._room[stretch]
-        offsets = held(random.random(began.shape)) * room + (step - began) * window * speeds
-        starts = self._starts[stretch] + np.where(spliced, offsets % room, offsets)
-        starts = (starts % (len(self.samples) - self._span)).ravel()
+        places, since = held(random.random(began.shape)), (step - began) * window * speeds
+
+        def starts_in(stretch: Indices, wraps: np.ndarray | bool) -> Doubles:
+            offsets = places * self._room[stretch] + since
+            starts = self._starts[stretch] + np.where(wraps, offsets % self._room[stretch], offsets)
+            flat: Doubles = (starts % (len(self.samples) - self._span)).ravel()
+            return flat
+
+        starts = starts_in(stretch, spliced)
         first, last = starts.astype(int), (starts + speeds.ravel() * (window - 1)).astype(int)
         own, other = np.searchsorted(self._edges, [first, last], side="right") - 1
         tilt = self._settings.tilt
         turns = random.normal(0, tilt, (count, 1, 3)) + held(
             random.normal(0, SLIP * tilt, (count, length, 3))
         )
-        gains = held(np.exp(random.normal(0, VIGOUR, began.shape))).astype(np.float32)
+        gains = held(np.exp(random.normal(0, VIGOUR, began.shape))).ravel()
         labels = np.where(own == other, self._labels[own], NO_LABEL).astype(np.int64)
-        return Bouts(starts, speeds.ravel(), self._mixes(turns), gains.ravel(), labels)
+        shares, turns = np.zeros((len(labels), 2), np.float32), turns.reshape(-1, 3)
+        if self._unknown is not None:
+            # A run that follows a recording may have left its stretch, and is then left alone.
+            chosen = held(random.random(began.shape) < OUTLIERS).ravel()
+            chosen &= self._edges[own] == self._starts[stretch.ravel()]
+            draws = held(random.random((count, length, 5))).reshape(-1, 5)
+            odd = self._spoil(chosen, stretch.ravel(), crossed.ravel(), draws, turns, gains, shares)
+            labels[odd] = self._unknown
+        mixes, others = self._mixes(turns, count), starts_in(crossed, True)
+        return Bouts(
+            starts, speeds.ravel(), mixes, gains.astype(np.float32), others, shares, labels
+        )
 
-    def _mixes(self, turns: Doubles) -> Floats:
-        count, length, _ = turns.shape
-        rotations = Rotation.from_rotvec(turns.reshape(-1, 3)).as_matrix()
-        signs = np.ones((count * length, 3, 1))
+    def _spoil(
+        self,
+        chosen: Flags,
+        own: Indices,
+        other: Indices,
+        draws: Doubles,
+        turns: Doubles,
+        gains: Doubles,
+        shares: Floats,
+    ) -> Flags:
+        """Make outliers of the chosen windows in place, and say which have become one."""
+        kinds = np.searchsorted(OUTLIER_SHARES.cumsum(), draws[:, 0])
+        axes, sizes = ndtri(draws[:, 1:4]), draws[:, 4]
+        differs = self._own_labels[own] != self._own_labels[other]
+        ratios = (self._vigours[other] / self._vigours[own]).clip(1 / MOST_GAIN, MOST_GAIN)
+        cosines = (self._downs[own] * self._downs[other]).sum(axis=1)
+        is_distinct = {
+            Outlier.POSTURE: differs & (cosines < np.cos(LEAST_TURN)),
+            Outlier.VIGOUR: differs & (np.abs(np.log(ratios)) > np.log(LEAST_GAIN)),
+            Outlier.BLEND: differs & (np.abs(np.log(ratios)) < np.log(MOST_GAIN / 2)),
+            Outlier.TURNED: self._signal.triple(ACCELERATION) >= 0,
+            # Scaling a body at rest gives only a noisier sensor.
+            Outlier.SCALED: self._vigours[own] > self._vigours.max() / MOST_GAIN,
+        }
+        made = {kind: chosen & (kinds == kind) & is_distinct[kind] for kind in Outlier}
+        shares[made[Outlier.POSTURE], 0] = 1
+        shares[made[Outlier.BLEND], 1] = 0.5
+        gains[made[Outlier.BLEND]] *= 2**0.5
+        gains *= np.where(made[Outlier.VIGOUR], ratios, 1)
+        gains *= np.where(made[Outlier.SCALED], (2.5 + 3.5 * sizes) ** np.sign(axes[:, 0]), 1)
+        # A turn about gravity would leave a posture as it is.
+        axes = np.cross(axes, self._downs[own])
+        angles = LEAST_TURN + (MOST_TURN - LEAST_TURN) * sizes
+        axes *= (angles / (np.linalg.norm(axes, axis=1) + 1e-9))[:, None]
+        turns[made[Outlier.TURNED]] = axes[made[Outlier.TURNED]]
+        odd: Flags = np.any(list(made.values()), axis=0)
+        return odd
+
+    def _mixes(self, turns: Doubles, runs: int) -> Floats:
+        rotations, signs = Rotation.from_rotvec(turns).as_matrix(), np.ones((runs, 3, 1))
         if self._settings.any_way_up:
-            signs = self._random.choice((-1, 1), (count, 3, 1)).repeat(length, axis=0)
-        mixes = np.tile(np.eye(self.samples.shape[1], dtype=np.float32), (count * length, 1, 1))
+            signs = self._random.choice((-1, 1), signs.shape)
+        elif self._settings.either_wrist:
+            # The other arm is a mirror image along x, which runs from the elbow to the hand.
+            flipped = self._random.random(signs.shape) < np.c_[[0.5, CROWN_TURNED, 0]]
+            signs = np.where(flipped, -1, 1)
+        signs = signs.repeat(len(turns) // runs, axis=0)
+        mixes = np.tile(np.eye(self._width, dtype=np.float32), (len(turns), 1, 1))
         # Half turns give four patterns of signs. Reversing gravity, as iOS does against Android,
         # gives the other four, and leaves the gyroscope as it was.
         for modality, sign in (
@@ -115,7 +216,7 @@ class BoutDrawer:
         for level in np.unique(levels):
             rows, burst = np.flatnonzero(levels == level), bursts[level]
             times = np.arange(window)[burst.times(window)]
-            kept = _read(self.samples, times, rows, *bouts[:4])
+            kept = _read(self.samples, times, rows, *bouts[:-1])
             yield rows, to_counts(kept, self._signal), burst
 
 
@@ -140,17 +241,32 @@ def _read(
     speeds: Doubles,
     mixes: Floats,
     gains: Floats,
+    others: Doubles,
+    shares: Floats,
 ) -> Floats:
     channels = samples.shape[1]
     kept = np.zeros((len(rows), channels, len(times)), np.float32)
+    own, other = np.empty((2, channels, len(times)), np.float32)
     for index, row in enumerate(rows):
-        for step, time in enumerate(times):
-            sample = samples[int(starts[row] + speeds[row] * time)]
-            for channel in range(channels if np.isfinite(sample.sum()) else 0):
-                for source in range(channels):
-                    kept[index, channel, step] += mixes[row, channel, source] * sample[source]
-        for channel in range(channels):
-            mean = kept[index, channel].mean()
+        _gather(samples, starts[row], speeds[row], times, own)
+        _gather(samples, others[row], speeds[row], times, other)
+        posture_share, movement_share = shares[row]
+        for source in range(channels):
+            mean, other_mean = own[source].mean(), other[source].mean()
+            posture = mean + posture_share * (other_mean - mean)
             for step in range(len(times)):
-                kept[index, channel, step] = mean + gains[row] * (kept[index, channel, step] - mean)
+                movement = own[source, step] - mean
+                movement += movement_share * (other[source, step] - other_mean - movement)
+                value = posture + gains[row] * movement
+                for channel in range(channels):
+                    kept[index, channel, step] += mixes[row, channel, source] * value
     return kept
+
+
+@compiled
+def _gather(samples: Floats, start: float, speed: float, times: Indices, burst: Floats) -> None:
+    for step, time in enumerate(times):
+        at = int(start + speed * time)
+        for channel in range(len(burst)):
+            value = samples[at, channel]
+            burst[channel, step] = value if np.isfinite(value) else 0

@@ -1,5 +1,8 @@
 """Trains the motion classifier, and chooses the sensor's levels on the way."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,10 +13,12 @@ from subnyq.evaluation.cases import NO_LABEL
 from subnyq.methods.motion import levels
 from subnyq.methods.motion.bouts import BoutDrawer
 from subnyq.methods.motion.features import Features
-from subnyq.methods.motion.network import MotionNetwork
+from subnyq.methods.motion.network import MotionNetwork, load_network
 from subnyq.methods.motion.sensor import Burst, BurstSensor
 from subnyq.methods.motion.settings import BurstsSettings, MotionSettings
+from subnyq.methods.motion.unknown import choose_margin, choose_noise
 from subnyq.pipeline.energy import Costs
+from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import (
     CausalClassifier,
     Signal,
@@ -23,8 +28,8 @@ from subnyq.pipeline.stages import (
 from subnyq.training.calibration import fit_calibration
 from subnyq.training.job import Job
 from subnyq.training.networks import seeded, tensor, train_network
-from subnyq.training.onnx_export import export_onnx
-from subnyq.training.rollouts import Rollouts, batches
+from subnyq.training.onnx_export import Examples, export_onnx, with_layers
+from subnyq.training.rollouts import Rollouts, Trace, batches
 
 RUNS = 24
 RUN_WINDOWS = 16
@@ -36,29 +41,10 @@ SPREADS = {"g": 0.25, "rad/s": 1.0}
 
 def fit_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
     sensing, signal = require(job.recipe.sensor, BurstsSettings), job.recipe.signal
-    bursts = list(sensing.bursts or levels.propose(job.recipe))
-    drawer, random = BoutDrawer(job, settings), job.random
+    bursts = list(sensing.bursts or levels.propose(job.recipe, sensing.fastest_hz))
+    drawer = BoutDrawer(job, settings)
     scales = _scales(signal, drawer.samples)
     features = Features(signal, scales)
-
-    def loss() -> Tensor:
-        bouts = drawer.draw(RUNS, RUN_WINDOWS)
-        chances = 1 / np.array([burst.samples + burst.gyroscope_samples for burst in bursts]) ** 0.5
-        some = random.choice(len(bursts), LEVELS_A_BATCH, p=chances / chances.sum())
-        used = random.choice(some, (RUNS, RUN_WINDOWS))
-        used = np.where(random.random((RUNS, 1)) < STEADY_SHARE, used[:, :1], used)
-        rows, kept, kinds = zip(*drawer.read(bouts, bursts, used.ravel()), strict=True)
-        logits = network.unroll(
-            list(map(features, kept, kinds, strict=True)), np.concatenate(rows), RUNS
-        )
-        losses = functional.cross_entropy(
-            logits,
-            tensor(bouts.labels),
-            ignore_index=NO_LABEL,
-            label_smoothing=0.03,
-            reduction="sum",
-        )
-        return losses / max(1, int((bouts.labels != NO_LABEL).sum()))
 
     def after_update(done: float) -> None:
         job.progress("Classifier", done)
@@ -67,33 +53,98 @@ def fit_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
 
     with seeded(job):
         network = MotionNetwork(len(signal.channels), len(job.pipeline.classes), settings)
-        train_network(
-            network,
-            loss,
-            updates=settings.updates,
-            learning_rate=settings.learning_rate,
-            weight_decay=0.1,
-            progress=after_update,
-            mixed_precision=False,  # these layers are too small to gain from it
-        )
-    examples = []
-    used = np.arange(64 * len(bursts)) % len(bursts)
-    for _, kept, burst in drawer.read(drawer.draw(64, len(bursts)), bursts, used):
-        inputs, summary = features(kept, burst)
-        memory = random.uniform(-1, 1, (len(kept), settings.memory, 1, 1)).astype(np.float32)
-        examples.append(
-            {"signal": inputs[:, :, None], "summary": summary[..., None, None], "memory": memory}
-        )
+        batch = partial(_loss, network, drawer, features, bursts, job.random)
+        _train(network, batch, settings.updates, settings.learning_rate, after_update)
     identity = np.eye(1, len(job.pipeline.classes) + 1, dtype=np.float32).repeat(len(bursts), 0)
     classifier: dict[str, np.ndarray] = {
-        "network.onnx": export_onnx(network, examples),
+        "network.onnx": export_onnx(network, _examples(job, drawer, features, bursts, settings)),
         "scales": scales,
         "multiply_adds": np.array([network.multiply_adds(burst) for burst in bursts]),
         "calibration": identity,
     }
     learned: dict[str, Weights] = {"sensor": {"bursts": np.array(bursts)}, "classifier": classifier}
-    classifier["calibration"] = _calibrate(job, learned)
+    pipeline = job.with_weights(learned)
+    trace = _play_at_random(job, pipeline)
+    known = len(pipeline.classes) - settings.unknown
+    classifier["calibration"] = _calibrate(trace, known, identity)
+    if settings.unknown:
+        same_person = job.validation[0].subject in {track.subject for track in job.tracks}
+        cost = settings.unknown_cost / 100
+        margin = choose_margin(trace.logits, trace.labels, cost, same_person=same_person)
+        classifier["unknown"] = np.array([margin, _choose_noise(job, pipeline)], np.float32)
     return learned
+
+
+def extend_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
+    """Go on at the chosen levels. The calibration and the thresholds stay."""
+    weights, sensor = job.pipeline.weights["classifier"], require(job.pipeline.sensor, BurstSensor)
+    drawer, features = BoutDrawer(job, settings), Features(sensor.signal, weights["scales"])
+    with seeded(job):
+        network = load_network(weights["network.onnx"], settings)
+        batch = partial(_loss, network, drawer, features, sensor.bursts, job.random)
+        updates, progress = settings.updates // 2, partial(job.progress, "Classifier, on all data")
+        _train(network, batch, updates, settings.learning_rate / 2, progress)
+    examples = _examples(job, drawer, features, sensor.bursts, settings)
+    graph = with_layers(weights["network.onnx"], list(network.children()), examples)
+    return {"classifier": {**weights, "network.onnx": graph}}
+
+
+def _train(
+    network: MotionNetwork,
+    loss: Callable[[], Tensor],
+    updates: int,
+    learning_rate: float,
+    progress: Callable[[float], None],
+) -> None:
+    train_network(
+        network,
+        loss,
+        updates=updates,
+        learning_rate=learning_rate,
+        weight_decay=0.1,
+        progress=progress,
+        mixed_precision=False,  # these layers are too small to gain from it
+    )
+
+
+def _loss(
+    network: MotionNetwork,
+    drawer: BoutDrawer,
+    features: Features,
+    bursts: Sequence[Burst],
+    random: np.random.Generator,
+) -> Tensor:
+    bouts = drawer.draw(RUNS, RUN_WINDOWS)
+    chances = 1 / np.array([burst.samples + burst.gyroscope_samples for burst in bursts]) ** 0.5
+    some = random.choice(len(bursts), LEVELS_A_BATCH, p=chances / chances.sum())
+    used = random.choice(some, (RUNS, RUN_WINDOWS))
+    used = np.where(random.random((RUNS, 1)) < STEADY_SHARE, used[:, :1], used)
+    rows, kept, kinds = zip(*drawer.read(bouts, bursts, used.ravel()), strict=True)
+    groups = list(map(features, kept, kinds, strict=True))
+    logits, labels = network.unroll(groups, np.concatenate(rows), RUNS), tensor(bouts.labels)
+    losses = functional.cross_entropy(
+        logits, labels, ignore_index=NO_LABEL, label_smoothing=0.03, reduction="sum"
+    )
+    return losses / max(1, int((bouts.labels != NO_LABEL).sum()))
+
+
+def _examples(
+    job: Job,
+    drawer: BoutDrawer,
+    features: Features,
+    bursts: Sequence[Burst],
+    settings: MotionSettings,
+) -> Examples:
+    """Draw inputs at every level, from which the activations' ranges are taken."""
+    examples = []
+    used = np.arange(64 * len(bursts)) % len(bursts)
+    for _, kept, burst in drawer.read(drawer.draw(64, len(bursts)), bursts, used):
+        signal, summary = features(kept, burst)
+        memory = job.random.uniform(-1, 1, (len(kept), settings.memory, 1, 1)).astype(np.float32)
+        examples.append(
+            {"signal": signal[:, :, None], "summary": summary[..., None, None], "memory": memory}
+        )
+    return examples
 
 
 def _scales(signal: Signal, samples: Floats) -> Floats:
@@ -128,17 +179,29 @@ def _select_bursts(
     return [bursts[level] for level in chosen]
 
 
-def _calibrate(job: Job, learned: dict[str, Weights]) -> Floats:
-    """Fit one temperature a level, on held-out subjects sensed at levels that keep changing."""
-    pipeline = job.with_weights(learned)
+def _play_at_random(job: Job, pipeline: Pipeline) -> Trace:
+    """Sense the held-out subjects at levels that keep changing."""
     classifier, count = require(pipeline.classifier, CausalClassifier), len(pipeline.sensor.levels)
     rollouts = Rollouts(job.validation, job.recipe, pipeline.sensor)
-    trace = rollouts.play(classifier, lambda _, size: job.random.integers(count, size=size), count)
-    known = trace.labels != NO_LABEL
-    # A few subjects can't say which labels are common, so there are no biases.
-    return np.array(
-        [
-            fit_calibration(trace.logits[chosen], trace.labels[chosen], biases=False)
-            for chosen in (known & (trace.levels == level) for level in range(count))
+    return rollouts.play(classifier, lambda _, size: job.random.integers(count, size=size), count)
+
+
+def _calibrate(trace: Trace, known: int, identity: Floats) -> Floats:
+    """Fit one temperature a level, to the first `known` classes."""
+    calibration, scored = identity.copy(), (trace.labels != NO_LABEL) & (trace.labels < known)
+    for level, own in enumerate(calibration):
+        chosen = scored & (trace.levels == level)
+        # A few subjects can't say which labels are common, so there are no biases.
+        own[0] = fit_calibration(trace.logits[chosen, :known], trace.labels[chosen], biases=False)[
+            0
         ]
-    )
+    return calibration
+
+
+def _choose_noise(job: Job, pipeline: Pipeline) -> float:
+    sensor, tracks = require(pipeline.sensor, BurstSensor), job.tracks + job.validation
+    rollouts = Rollouts(tracks, job.recipe, sensor)
+    places = batches(np.arange(rollouts.labels.size))
+    counts = np.concatenate([sensor.kept(rollouts.measure(0, each), 0) for each in places])
+    labels = np.where(rollouts.labels == len(pipeline.classes) - 1, NO_LABEL, rollouts.labels)
+    return choose_noise(sensor.signal, counts.reshape(*labels.shape, *counts.shape[1:]), labels)

@@ -3,11 +3,21 @@
 import numpy as np
 
 from subnyq.arrays import Floats, Indices
-from subnyq.integer.arithmetic import CERTAIN, Softmax, fixed, rescale, saturate, square_root
+from subnyq.integer.arithmetic import (
+    CERTAIN,
+    HIGHEST,
+    LOWEST,
+    Softmax,
+    fixed,
+    rescale,
+    saturate,
+    square_root,
+)
 from subnyq.integer.layers import Timing
 from subnyq.integer.quantiser import quantise
 from subnyq.methods.motion.features import NODE, Features, describe_burst
 from subnyq.methods.motion.sensor import BurstSensor
+from subnyq.methods.motion.unknown import STATE, Rejector
 from subnyq.pipeline.stages import CausalClassifier, Measurements, Weights
 
 
@@ -16,7 +26,10 @@ class IntegerMotionClassifier(CausalClassifier):
         timings = {"signal": Timing(0, 1), "summary": Timing(), "memory": Timing()}
         self.network = quantise(weights["network.onnx"], timings, {"memory": (-1, 1)})
         self.softmax = Softmax(weights["calibration"], self.network.outputs[0].quantisation)
-        self.code_size = self.network.inputs["memory"].channels
+        per_unit = self.network.outputs[0].quantisation.per_unit
+        self.rejector = Rejector.of(sensor.signal, weights, LOWEST, HIGHEST, per_unit)
+        self.memory_size = self.network.inputs["memory"].channels
+        self.code_size = self.memory_size + STATE * bool(self.rejector)
         self.class_count = self.network.outputs[0].channels
         self.signal, self.summary, self._memory = (
             self.network.inputs[key].quantisation for key in timings
@@ -35,14 +48,18 @@ class IntegerMotionClassifier(CausalClassifier):
     def step(self, measurements: Measurements, level: int, memory: Floats) -> tuple[Floats, Floats]:
         """Memories are kept relative to their zero, so that zeros are an empty memory."""
         sensor, zero, outputs = self._sensor, self._memory.zero, []
-        bursts = self.features.fixed(sensor.kept(measurements, level), sensor.bursts[level])
+        counts = sensor.kept(measurements, level)
+        memory, states = np.split(memory.astype(np.float32), [self.memory_size], axis=1)
+        bursts = self.features.fixed(counts, sensor.bursts[level])
         for features, means, before in zip(*bursts, memory.astype(np.int64), strict=True):
             signal, summary = self._signal(features.T), self._summary(means, level)
             outputs.append(self.network(signal=signal, summary=summary, memory=before[None] + zero))
         logits, after = (
             np.concatenate(each, dtype=np.float32) for each in zip(*outputs, strict=True)
         )
-        return logits, after - zero
+        if self.rejector:
+            self.rejector(counts, logits, states)
+        return logits, np.concatenate([after - zero, states], axis=1)
 
     def calibrate(self, logits: Floats, level: int) -> Floats:
         shares = self.softmax(logits.astype(np.int64), np.full(len(logits), level))

@@ -16,9 +16,10 @@ SHARE_BUDGETS = (0.025, 0.05, 0.075, 0.1, 0.15, 0.25)
 POWER_BUDGETS = 5
 
 
-def propose(recipe: Recipe) -> list[Burst]:
+def propose(recipe: Recipe, fastest_hz: float) -> list[Burst]:
     signal = recipe.signal
-    ratios = signal.rate_hz / np.array(recipe.device.motion.rates_hz)
+    rates_hz = [each for each in recipe.device.motion.rates_hz if each <= (fastest_hz or np.inf)]
+    ratios = signal.rate_hz / np.array(rates_hz)
     strides = {round(ratio) for ratio in ratios if abs(round(ratio) / ratio - 1) <= RATE_TOLERANCE}
     gyroscope_times: tuple[float, ...] = GYROSCOPE_TIMES_ON if any(signal.gyroscopes) else (0,)
     if all(signal.gyroscopes):

@@ -7,11 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from subnyq.arrays import Floats, Indices
+from subnyq.arrays import Bytes, Floats, Indices
 from subnyq.methods.motion.features import EXTRA_CHANNELS, EXTRA_SUMMARIES
 from subnyq.methods.motion.sensor import SHORTEST_BURST, Burst
 from subnyq.methods.motion.settings import MotionSettings
+from subnyq.pipeline.stages.network import read_layers
 from subnyq.training.networks import tensor
+from subnyq.training.refitting import load_layer
 
 DROPOUT = 0.05
 
@@ -88,3 +90,15 @@ class MotionNetwork(nn.Module):
         each_step = self.shapes.weight.numel() + self.mix.weight.numel()
         once = sum(weight.numel() for weight in self.parameters() if weight.ndim > 1) - each_step
         return each_step * (burst.samples - SHORTEST_BURST + 1) + once
+
+
+def load_network(graph: Bytes, settings: MotionSettings) -> MotionNetwork:
+    """Rebuild a stored network, whose sizes outrank those of the settings."""
+    stored = read_layers(graph)[0]
+    shapes, *_, hidden, head = (each.weights.shape for each in stored)
+    sizes = settings.model_copy(update={"width": shapes[0], "memory": hidden[1]})
+    with torch.random.fork_rng():
+        network = MotionNetwork(shapes[1] - EXTRA_CHANNELS, head[0], sizes)
+    for layer, own in zip(network.children(), stored, strict=True):
+        load_layer(layer, own)
+    return network

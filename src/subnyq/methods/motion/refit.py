@@ -3,20 +3,18 @@
 from copy import deepcopy
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from subnyq.arrays import Floats, Indices
 from subnyq.methods.motion.features import Features
-from subnyq.methods.motion.network import MotionNetwork
+from subnyq.methods.motion.network import load_network
 from subnyq.methods.motion.sensor import BurstSensor
 from subnyq.methods.motion.settings import MotionSettings
 from subnyq.pipeline.stages import Measurements, Weights, require
-from subnyq.pipeline.stages.network import read_layers
 from subnyq.training.lessons import Course
 from subnyq.training.networks import DEVICE
 from subnyq.training.onnx_export import with_layers
-from subnyq.training.refitting import departure, load_layer, mistakes, refit_network
+from subnyq.training.refitting import departure, mistakes, refit_network
 
 UPDATES, RUNS, RUN_WINDOWS = 150, 24, 8
 PULL = 0.3
@@ -28,16 +26,8 @@ REHEARSAL, WIDEST_GAIN = 3, 30
 def refit_classifier(settings: MotionSettings, course: Course) -> dict[str, Weights]:
     pipeline, random = course.pipeline, course.random
     sensor, weights = require(pipeline.sensor, BurstSensor), pipeline.weights["classifier"]
-    features, stored = (
-        Features(sensor.signal, weights["scales"]),
-        read_layers(weights["network.onnx"])[0],
-    )
-    sizes = {"width": len(stored[0].biases), "memory": pipeline.classifier.code_size}
-    with torch.random.fork_rng():
-        network = MotionNetwork(
-            len(sensor.signal.channels), len(pipeline.classes), settings.model_copy(update=sizes)
-        )
-    layers = list(map(load_layer, network.children(), stored, strict=True))
+    features = Features(sensor.signal, weights["scales"])
+    network = load_network(weights["network.onnx"], settings)
     before = deepcopy(network.to(DEVICE).eval()).requires_grad_(False)
 
     def inputs(
@@ -74,9 +64,9 @@ def refit_classifier(settings: MotionSettings, course: Course) -> dict[str, Weig
         {
             "signal": signal[:, :, None],
             "summary": summary[..., None, None],
-            "memory": np.zeros((len(signal), sizes["memory"], 1, 1), np.float32),
+            "memory": np.zeros((len(signal), network.gru_hidden.in_channels, 1, 1), np.float32),
         }
         for signal, summary in inputs(draw()[0], np.ones(RUNS * RUN_WINDOWS))[0]
     ]
-    graph = with_layers(weights["network.onnx"], layers, examples)
+    graph = with_layers(weights["network.onnx"], list(network.children()), examples)
     return {"classifier": {**weights, "network.onnx": graph}}

@@ -30,6 +30,9 @@ class BurstsSettings(SensorSettings):
     bursts: tuple[Burst, ...] = ()
     """The levels. By default training chooses them."""
 
+    fastest_hz: float = Field(default=0, ge=0)
+    """The highest rate that training may choose, or 0 for any."""
+
     def check(self, recipe: Recipe) -> None:
         for stride, samples, gyroscope_samples in self.bursts:
             fits = stride >= 1 and (samples - 1) * stride < recipe.signal.window
@@ -57,7 +60,14 @@ class MotionSettings(ClassifierSettings):
     learning_rate: float = Field(default=0.01, gt=0)
     tilt: float = Field(default=0.1, ge=0)
     any_way_up: bool = False
+    either_wrist: bool = False
     splice: Share = 0.5
+    unknown: bool = True
+    unknown_cost: float = Field(default=1, ge=0, le=50)
+
+    @property
+    def learns_unknown(self) -> bool:
+        return self.unknown
 
     def build(self, sensor: BurstSensor, weights: Weights) -> MotionClassifier:
         return MotionClassifier(sensor, weights, self.memory)
@@ -66,6 +76,11 @@ class MotionSettings(ClassifierSettings):
         from subnyq.methods.motion.fit import fit_classifier
 
         return fit_classifier(self, job)
+
+    def extend(self, job: Job) -> dict[str, Weights]:
+        from subnyq.methods.motion.fit import extend_classifier
+
+        return extend_classifier(self, job)
 
     def refit(self, course: Course) -> dict[str, Weights]:
         from subnyq.methods.motion.refit import refit_classifier
@@ -95,9 +110,20 @@ class MotionSettings(ClassifierSettings):
         )
         memory = "The last window's memory; zeros at the start and after an unreadable window."
         bursts = require(model.sensor, BurstSensor).bursts
-        offsets, spreads = model.weights["classifier"]["scales"].tolist()
+        weights = model.weights["classifier"]
+        offsets, spreads = weights["scales"].tolist()
+        facts = {"offsets": offsets, "spreads": spreads}
+        facts["bursts"] = [each._asdict() for each in bursts]
+        output = "One logit a label, then the new memory."
+        if "unknown" in weights:
+            facts["unknown_margin"] = float(weights["unknown"][0])
+            output += (
+                " The last label, unknown, holds where its logit has led all others by "
+                "unknown_margin, in this window and on average in the last eight. subnyq and "
+                "its C also give it to a device that lies still; the network alone doesn't."
+            )
         return OnnxForm(
             {"signal": (bursts[0].samples, signal), "summary": (1, summary), "memory": (1, memory)},
-            "One logit a label, then the new memory.",
-            {"offsets": offsets, "spreads": spreads, "bursts": [each._asdict() for each in bursts]},
+            output,
+            facts,
         )

@@ -108,6 +108,11 @@ class ClassifierSettings(StageSettings):
     """Whether `unreadable` is one of the classes. If not, only missing windows are called so."""
 
     @property
+    def learns_unknown(self) -> bool:
+        """Whether `unknown` is a class too, after the data's own."""
+        return False
+
+    @property
     def delay(self) -> int:
         """The classifier's `future`, as far as it is known before training."""
         return 0

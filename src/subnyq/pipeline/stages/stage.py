@@ -46,6 +46,7 @@ class StageSettings(Settings):
     A kind may have these methods too, which the layers above look for:
 
     - `fit(job)` learns, and returns weights by stage: a classifier may learn the sensor's too.
+    - `extend(job)` trains a classifier further once it is scored, with the held-out data too.
     - `refit(course)` goes on from a classifier's weights, and returns new ones likewise.
     - `build_integer(sensor, weights)` returns a classifier in the arithmetic of the C.
     - `c_form(model)` and `onnx_form(model)` describe its exports.

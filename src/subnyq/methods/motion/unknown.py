@@ -1,0 +1,179 @@
+"""When to say `unknown`: for movement unlike any label, and for a device that isn't worn.
+
+The network's last logit is its guess at the first. The second is a rule, since the drift that
+tells a still body from a table is finer than the network's inputs. The arithmetic is the C's.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from subnyq.arrays import Floats, Indices
+from subnyq.evaluation.cases import NO_LABEL
+from subnyq.io.modalities import ACCELERATION
+from subnyq.jit import compiled
+from subnyq.pipeline.stages import Signal, Weights
+
+FINE = 16
+"""Logits and mean counts are kept in these parts of one."""
+
+SEEN, EVIDENCE, WORN, POSTURE, STATE = 0, 1, 2, 3, 6
+"""Places in the state, and its size. Zeros are the state of a device that has not yet moved."""
+
+SPAN = 8  # windows over which the evidence for `unknown` is averaged
+MOST_AGAINST, MOST_FOR = 3, 6  # logits that one window can add to it
+STEEPNESS = 2
+LEAST_MARGIN, MOST_MARGIN = -1.5, 3.0
+LEAST_MARGIN_ALONE = 1.0  # where it is chosen on someone whom the network knows
+
+NOISES_G = 0.006, 0.004, 0.002
+"""Mean absolute deviations up to which a burst may be a sensor's own noise."""
+
+WORN_WINDOWS, DRIFT_WINDOWS = 12, 4  # for which movement, and drift, show that a device is worn
+DRIFT_DEVIATIONS = 3
+LARGEST_MEAN = 1 << 23  # the state is 32-bit floats
+MOST_LOST = 0.1  # of a label's time, to the rule for a device at rest
+
+
+class Rejector(NamedTuple):
+    """Replaces the last logit of each window, and updates its state, in place."""
+
+    per_unit: int  # the logits' fine parts in one
+    margin: int  # by which the last logit must lead
+    first_axis: int  # of the accelerometer, or −1 if no device is taken to be at rest
+    noise: int  # over three axes
+    lowest: int
+    highest: int
+    is_whole: bool  # whether the logits are
+
+    @classmethod
+    def of(
+        cls, signal: Signal, weights: Weights, lowest: int, highest: int, per_unit: float = 0
+    ) -> Self | None:
+        """`per_unit` is given for int8 logits. A model without `unknown` has no rejector."""
+        if "unknown" not in weights:
+            return None
+        margin, noise_g = weights["unknown"].tolist()
+        unit, noise = round(FINE * (per_unit or FINE)), _noise_limit(signal, noise_g)
+        first = signal.triple(ACCELERATION) if noise else -1
+        return cls(unit, round(margin * unit), first, noise, lowest, highest, bool(per_unit))
+
+    def __call__(self, counts: Indices, logits: Floats, states: Floats) -> None:
+        _reject(counts, logits, states, *self)
+
+
+def choose_margin(logits: Floats, labels: Indices, cost: float, *, same_person: bool) -> float:
+    """Return the least margin that loses no more than `cost` of the labelled windows.
+
+    `logits` is (runs, windows, classes). Its bounds keep a few subjects from setting it too far.
+    """
+    known, unit = logits.shape[2] - 1, FINE * FINE
+    right = logits[..., :known].argmax(axis=2) == labels
+    leads = np.rint((logits[..., known] - logits[..., :known].max(axis=2)) * unit).astype(np.int64)
+    allowed = cost * ((labels != NO_LABEL) & (labels < known)).sum()
+    for margin in np.arange(LEAST_MARGIN_ALONE if same_person else LEAST_MARGIN, MOST_MARGIN, 0.05):
+        if (_rejected(leads - round(margin * unit), unit) & right).sum() <= allowed:
+            return float(margin)
+    return MOST_MARGIN
+
+
+def choose_noise(signal: Signal, counts: Indices, labels: Indices) -> float:
+    """Return the most noise, in g, that a device at rest may have, or 0 for no such rule.
+
+    A label of the data may be as still as a table. `counts` is (runs, windows, channels, burst).
+    """
+    first, scored = signal.triple(ACCELERATION), labels != NO_LABEL
+    if first < 0 or list(signal.channels.values())[first] != "g":
+        return 0
+    for noise_g in NOISES_G:
+        resting = _resting(counts[:, :, first : first + 3], _noise_limit(signal, noise_g))
+        lost, total = np.bincount(labels[scored], resting[scored]), np.bincount(labels[scored])
+        if (lost <= MOST_LOST * total).all():
+            return noise_g
+    return 0
+
+
+def _noise_limit(signal: Signal, noise_g: float) -> int:
+    return min(round(3 * FINE * noise_g / signal.resolution), LARGEST_MEAN // 8)
+
+
+@compiled
+def _reject(
+    counts: Indices,
+    logits: Floats,
+    states: Floats,
+    unit: int,
+    margin: int,
+    first: int,
+    noise: int,
+    lowest: int,
+    highest: int,
+    is_whole: bool,
+) -> None:
+    fine = FINE if is_whole else unit
+    for window, own in enumerate(logits):
+        best, state = own[:-1].max(), states[window]
+        excess = _weigh(round((own[-1] - best) * fine) - margin, unit, state)
+        own[-1] = best + STEEPNESS * excess / fine
+        if is_whole:
+            own[-1] = min(max(math.floor(own[-1]), lowest), highest)
+        if first >= 0 and _is_at_rest(counts[window, first : first + 3], noise, state):
+            own[:-1], own[-1] = lowest, highest
+
+
+@compiled
+def _weigh(excess: int, unit: int, state: Floats) -> int:
+    """Return the lesser of this window's lead and the recent mean, so doubt comes first."""
+    excess = min(max(excess, -MOST_AGAINST * unit), MOST_FOR * unit)
+    seen, evidence = min(int(state[SEEN]) + 1, SPAN), int(state[EVIDENCE])
+    evidence += int((excess - evidence) / seen)
+    state[SEEN], state[EVIDENCE] = seen, evidence
+    return min(excess, evidence)
+
+
+@compiled
+def _is_at_rest(axes: Indices, limit: int, state: Floats) -> bool:
+    """A worn device moves, or its mean drifts by more than its noise explains."""
+    length = axes.shape[1]
+    means = np.empty(3, np.int64)
+    noise = shift = 0
+    is_first = not state[POSTURE:].any()
+    for axis in range(3):
+        mean = int(axes[axis].sum() * FINE / length)
+        for count in axes[axis]:
+            noise += abs(count * FINE - mean)
+        means[axis] = min(max(mean, -LARGEST_MEAN), LARGEST_MEAN)
+        shift += 0 if is_first else abs(means[axis] - int(state[POSTURE + axis]))
+    noise //= length - 1
+    has_moved = noise > limit or shift > 3 * limit
+    if has_moved:
+        state[WORN] = WORN_WINDOWS
+    elif shift**2 * length > (DRIFT_DEVIATIONS * max(noise, 3 * FINE)) ** 2:
+        state[WORN] = min(state[WORN] + DRIFT_WINDOWS, WORN_WINDOWS)
+    else:
+        state[WORN] = max(state[WORN] - 1, -DRIFT_WINDOWS)
+    for axis in range(3):
+        before = int(state[POSTURE + axis])
+        state[POSTURE + axis] += int((means[axis] - before) / (1 if has_moved or is_first else 4))
+    return bool(state[WORN] <= 0)
+
+
+@compiled
+def _rejected(excesses: Indices, unit: int) -> np.ndarray:
+    rejected = np.empty(excesses.shape, np.bool_)
+    for run, own in enumerate(excesses):
+        state = np.zeros(STATE, np.float32)
+        for window, excess in enumerate(own):
+            rejected[run, window] = _weigh(excess, unit, state) > 0
+    return rejected
+
+
+@compiled
+def _resting(runs: Indices, limit: int) -> np.ndarray:
+    resting = np.empty(runs.shape[:2], np.bool_)
+    for run, own in enumerate(runs):
+        state = np.zeros(STATE, np.float32)
+        for window, axes in enumerate(own):
+            resting[run, window] = _is_at_rest(axes, limit, state)
+    return resting
