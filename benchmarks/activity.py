@@ -11,7 +11,13 @@ from benchmarks.timing import print_row
 from subnyq.evaluation import load_cases, score
 from subnyq.io import Span
 
-POCKET = {"classifier.any_way_up": True, "classifier.tilt": 0.35, "classifier.updates": 3000}
+POCKET = {
+    "classifier.any_way_up": True,
+    "classifier.tilt": 0.22,
+    "classifier.splice": 0.5,
+    "classifier.updates": 2000,
+    "classifier.unknown_margin": -1.25,
+}
 EVEN = {"sensor.bursts": [[21, 6, 6], [10, 12, 0], [10, 12, 12], [5, 25, 0]]}
 TITLES = "Accuracy, %", "Samples, %", "Sensor energy saved, %", "Thousand multiply-adds", "Delay, s"
 
@@ -41,15 +47,14 @@ def within(model, share):
     return model.sensor.levels[np.flatnonzero(model.costs.shares <= share)[-1]].name
 
 
-def fixed_curve(levels, column, cost):
-    """Return the best accuracy of any mix of two fixed levels at this cost."""
-    points = [(figures(each)[column], figures(each)[0]) for each in levels.values()]
+def best_mix(points, cost):
+    """Return the best accuracy of any mix of two fixed levels within this cost."""
     mixes = [
         np.interp(cost, (low[0], high[0]), (low[1], high[1]))
         for low, high in product(points, points)
         if low[0] <= cost <= high[0]
     ]
-    return max(mixes, default=np.nan)
+    return max(mixes + [accuracy for own, accuracy in points if own <= cost], default=np.nan)
 
 
 def with_papers_controller(model, seed):
@@ -90,8 +95,9 @@ def hapt(seeds):
         }
         for name, own in scores["operating_points"].items():
             rows[name] = figures(own)
-            column = 1 if "share" in name else 2
-            gain = rows[name][0] - fixed_curve(levels, column, rows[name][column])
+            column, sign = (1, 1) if "share" in name else (2, -1)
+            points = [(sign * each[column], each[0]) for each in map(figures, levels.values())]
+            gain = rows[name][0] - best_mix(points, sign * rows[name][column])
             rows[f"{name}: points above the fixed levels"] = (gain, *[np.nan] * 4)
         lost = rows["Best fixed level"][0] - rows["budget_uw=80"][0]
         rows["budget_uw=80: points below the best fixed level"] = (lost, *[np.nan] * 4)

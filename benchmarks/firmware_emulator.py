@@ -118,7 +118,7 @@ class Built:
         self.folder, self.library = Path(self._scratch.name), Library(model)
         self.model, self.name = self.library.model, self.library.name
         self.library.write(self.folder)
-        sources = self.library.sources
+        sources = *self.library.flags, *self.library.sources
         host = [*toolchain.host_compiler(), "-O2", "-shared", "-fPIC"]
         toolchain.run([*host, *sources, "-o", "host.so"], self.folder)
         toolchain.run([f"{toolchain.ARM}gcc", *toolchain.CORTEX_M4, "-c", *sources], self.folder)
@@ -144,5 +144,5 @@ class Built:
         )
 
     def size(self, part):
-        sources = self.library.parts[part]
-        return toolchain.measure_size(self.folder, self.name, part, sources, arm=True)
+        sources, flags = self.library.parts[part], self.library.flags
+        return toolchain.measure_size(self.folder, self.name, part, sources, flags, arm=True)

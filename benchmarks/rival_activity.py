@@ -1,5 +1,6 @@
-"""imu-activity beside MiniRocket, at the full rate and decimated, on HAPT's test subjects."""
+"""The motion models beside MiniRocket, on the test subjects of HAPT or WISDM."""
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -17,9 +18,10 @@ from subnyq.training import labelled_windows
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = HERE.parent / ".venv-minirocket"
+HELD_OUT = 0.2
 AEON = "aeon==1.6.0"
 # Every nth sample, of so many channels.
-SENSING = (1, 6), (4, 6), (10, 6), (1, 3), (2, 3), (4, 3), (10, 3)
+SENSING = {"hapt": [(1, 6), (4, 6), (10, 6), (1, 3), (2, 3), (4, 3), (10, 3)], "wisdm": [(1, 6)]}
 
 
 def minirocket_python():
@@ -33,22 +35,28 @@ def minirocket_python():
 
 
 def minirocket(python, **arrays):
-    """Return the labels of the test windows, and the CPU seconds that they took."""
+    """Return the labels of the test windows, alone and smoothed, and the CPU seconds that they took."""
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "windows.npz"), Path(folder, "labels.npz")
         np.savez(source, **arrays)
         subprocess.run([python, HERE / "rival_minirocket.py", source, target], check=True)
         with np.load(target) as result:
-            return result["called"], float(result["seconds"])
+            return result["called"], result["smoothed"], float(result["seconds"])
 
 
 def windows_of(model, cases):
-    """Return the scored windows (count, channels, samples), their labels and their subjects."""
+    """Return the scored windows (count, channels, samples), their labels, subjects and recordings."""
     parts = []
-    for case in cases:
-        tracks = [track_of(case, model.recipe, model.classes)]
+    for number, case in enumerate(cases):
+        tracks = [track_of(case.merged(model.recipe.labels), model.recipe, model.classes)]
         windows, labels = labelled_windows(tracks, model.recipe)
-        parts.append((windows.swapaxes(1, 2), labels, [case.subject] * len(labels)))
+        parts.append(
+            (
+                windows.swapaxes(1, 2),
+                labels,
+                *(np.full(len(labels), each) for each in (case.subject, number)),
+            )
+        )
     return map(np.concatenate, zip(*parts, strict=True))
 
 
@@ -68,7 +76,7 @@ def print_ours(model, cases):
         scores, seconds = timed(score, variant, cases, level=level)
         cost = scores["cost"]
         print_scores(
-            f"imu-activity, {name}",
+            f"{model.recipe.name}, {name}",
             scores["windows"]["accuracy"],
             cost["share_of_samples"],
             cost["modelled_energy"]["sensor_uw"],
@@ -76,39 +84,40 @@ def print_ours(model, cases):
         )
 
 
-def print_minirocket(python, model, train_cases, test_cases):
+def print_minirocket(python, model, train_cases, test_cases, sensing):
     signal, always_on = model.recipe.signal, model.sensor.duty(None)
-    train, labels, subjects = windows_of(model, train_cases)
-    test, truth, _ = windows_of(model, test_cases)
-    share = model.recipe.training.validation
-    held = np.isin(
-        subjects, list(hold_out(train_cases, model.classes, share, np.random.default_rng(0)))
-    )
-    for stride, channels in SENSING:
+    train, labels, subjects, train_recordings = windows_of(model, train_cases)
+    test, truth, _, test_recordings = windows_of(model, test_cases)
+    held = np.isin(subjects, list(hold_out(train_cases, [], HELD_OUT, np.random.default_rng(0))))
+    known = {"labels": labels, "held": held}
+    known |= {"train_recordings": train_recordings, "test_recordings": test_recordings}
+    for stride, channels in sensing:
         kept = np.s_[:, :channels, ::stride]
-        called, seconds = minirocket(
-            python, train=train[kept], labels=labels, held=held, test=test[kept]
-        )
+        *calls, seconds = minirocket(python, train=train[kept], test=test[kept], **known)
         rate_hz, gyroscope = signal.rate_hz / stride, channels > 3
         duty = always_on._replace(rate_hz=rate_hz, gyroscope_s=signal.window_s * gyroscope)
-        print_scores(
-            f"MiniRocket, {rate_hz:g} Hz, {'both sensors' if gyroscope else 'accelerometer'}",
-            accuracy_score(truth, called),
-            test[kept].size / test.size,
-            model.recipe.device.sensor_microwatts(duty, signal.window_s),
-            seconds / len(test),
-        )
+        name = f"MiniRocket, {rate_hz:g} Hz, {'both sensors' if gyroscope else 'accelerometer'}"
+        for called, how in zip(calls, ("", ", smoothed"), strict=True):
+            print_scores(
+                name + how,
+                accuracy_score(truth, called),
+                test[kept].size / test.size,
+                model.recipe.device.sensor_microwatts(duty, signal.window_s),
+                seconds / len(test),
+            )
 
 
-def main():
+def main(data):
     python = minirocket_python()
-    train, test = (load_cases("hapt", side) for side in ("train", "test"))
-    model = subnyq.train("imu-activity", "hapt")
+    train, test = (load_cases(data, side) for side in ("train", "test"))
+    model = subnyq.load("imu-wrist") if data == "wisdm" else subnyq.train("imu-activity", data)
     titles = "Accuracy, %", "Samples, %", "Modelled sensor power, µW", "CPU µs a window"
-    print_row("HAPT", *titles, header=True)
+    print_row(data, *titles, header=True)
     print_ours(model, test)
-    print_minirocket(python, model, train, test)
+    print_minirocket(python, model, train, test, SENSING[data])
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", choices=SENSING, default="hapt")
+    main(parser.parse_args().data)

@@ -56,7 +56,7 @@ def first_difference(compile_c, tmp_path_factory):
         folder, library = tmp_path_factory.mktemp("c"), Library(model)
         library.write(folder)
         (folder / "replay.c").write_text(REPLAY.replace("NAME", library.name))
-        return compile_c(folder, *library.sources, "replay.c")
+        return compile_c(folder, *library.flags, *library.sources, "replay.c")
 
     def replay(model, script):
         done = subprocess.run(build(model), input=script.tobytes(), capture_output=True)

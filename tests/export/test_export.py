@@ -36,7 +36,7 @@ def test_a_node_fits_its_memory_with_no_heap_floats_or_globals(
     assert size.flash <= flash * KILOBYTE
     assert size.state + size.stack <= ram * KILOBYTE
 
-    flags = *toolchain.STRICT, *toolchain.CORTEX_M4, "-Werror", "-nostdlib", "-r"
+    flags = *toolchain.STRICT, *toolchain.CORTEX_M4, "-Werror", "-nostdlib", "-r", *library.flags
     toolchain.run([f"{toolchain.ARM}gcc", *flags, *library.sources, "-o", "all.o"], tmp_path)
     table = toolchain.run([f"{toolchain.ARM}nm", "all.o"], tmp_path)
     symbols = [line.split()[-2:] for line in table.splitlines()]
@@ -59,7 +59,7 @@ def test_models_with_awkward_names_link_into_one_program(imu_activity, ecg_af, c
     lines += [f'printf("%s|", {names[0]}_label_name({at}));' for at in range(len(labels))]
     lines += [f'printf("%s", {names[0].upper()}_MODEL); }}']
     (tmp_path / "all.c").write_text("\n".join(lines) + "\n")
-    sources = [source for library in libraries for source in library.sources]
+    sources = [each for library in libraries for each in (*library.flags, *library.sources)]
     output = toolchain.run([compile_c(tmp_path, "all.c", *sources)], tmp_path)
     assert output.split("|") == [*labels, recipe.name]
 
@@ -184,7 +184,7 @@ def test_gains_never_wrap_and_a_refused_start_leaves_a_harmless_node(
     sources = []
     for library in map(Library, (imu_activity, ecg_af)):
         library.write(tmp_path)
-        sources += library.sources
+        sources += library.flags + library.sources
     (tmp_path / "misuse.c").write_text(MISUSE)
     toolchain.run([compile_c(tmp_path, "misuse.c", *sources)], tmp_path)
 

@@ -1,6 +1,7 @@
 """Writes a model as a C99 library."""
 
 from fractions import Fraction
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ from subnyq.results.model import Model
 
 STAGES = ("sensor", "classifier", "controller")
 SHARED = "internal.h kernels.h weights.h network.c decision.c self_test.c vectors.h"
-EXAMPLES = ("main.c", "qemu_start.c", "CMakeLists.txt")
+EXAMPLES = ("main.c", "qemu_start.c", "CMakeLists.txt", "library.json")
+ZEPHYR = ("zephyr/module.yml", "zephyr/Kconfig", "zephyr/CMakeLists.txt")
 
 MOST_KEPT_BYTES = 2 << 20
 """Half the RAM of the emulated board."""
@@ -67,7 +69,11 @@ class Library:
             for part, stems in form.parts.items():
                 self.parts[part] = [f"{self.name}_{stem}.c" for stem in stems]
         self.sources = sorted(file for file in self.files if file.endswith(".c"))
-        self.files |= {each: f"c/{each}" for each in EXAMPLES}
+        self.files |= {each: f"c/{each}" for each in (*EXAMPLES, *ZEPHYR)}
+        switch = self._forms["classifier"].switch
+        self.switch = switch and f"{self.name.upper()}_{switch}"
+        self.flags = [f"-D{self.switch}"] * bool(switch)
+        """What a compiler needs to build all of it."""
 
     def write(self, folder: Path) -> None:
         model, network = self.model, self.model.network
@@ -75,6 +81,8 @@ class Library:
             **CONSTANTS,
             "name": self.name,
             "NAME": self.name.upper(),
+            "switch": self.switch,
+            "version": version("subnyq"),
             "stages": STAGES,
             "parts": self.parts,
             "sources": self.sources,
@@ -99,6 +107,7 @@ class Library:
         templates = with_templates(folders)
         for file, template in self.files.items():
             text = templates.get_template(f"{template}.j2").render(context)
+            (folder / file).parent.mkdir(exist_ok=True)
             (folder / file).write_text(text, "ascii", newline="\n")
 
 
@@ -108,16 +117,17 @@ def to_c(model: Model, folder: str | PathLike[str], *, name: str | None = None) 
     Give a `name` to link two models that were trained from one recipe.
     """
     library = Library(model, name)
-    target = ExportFolder(folder, library.name, EXAMPLES)
+    target = ExportFolder(folder, library.name, (*EXAMPLES, "zephyr"))
     with target.writing() as scratch:
         library.write(scratch)
         facts = {
             "header": f"{library.name}.h",
-            "self-test": toolchain.self_test(scratch, library.sources),
+            "self-test": toolchain.self_test(scratch, [*library.flags, *library.sources]),
             **{
-                part: toolchain.describe_size(scratch, library.name, part, sources)
+                part: toolchain.describe_size(scratch, library.name, part, sources, library.flags)
                 for part, sources in library.parts.items()
             },
+            **({"to build the classifier": f"define {library.switch}"} if library.switch else {}),
             "int8 validation": _describe_scores(model.card.validation.get("int8")),
         }
     return facts | target.facts

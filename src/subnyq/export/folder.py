@@ -34,7 +34,7 @@ class ExportFolder:
                 old = self._path / new.name
                 if new.name in replaced or not old.exists():
                     continue
-                if old.is_file() and _entry(old) == _entry(new):
+                if _entry(old) == _entry(new):
                     replaced.add(new.name)
                 elif new.name in self._examples:
                     self.kept.append(new.name)
@@ -44,6 +44,7 @@ class ExportFolder:
                         f"{old}: is in the way, and was edited or is not from an earlier export. "
                         "Move it, or choose another folder."
                     )
+            replaced |= {f"{name}/" for name in replaced - {self._list}}
             entries = "".join(f"{_entry(new)}\n" for new in sorted(scratch.iterdir()))
             (scratch / self._list).write_text(entries, "ascii", newline="\n")
 
@@ -57,10 +58,15 @@ class ExportFolder:
             return set()
         entries = listed.read_text("ascii", "replace").splitlines()
         names = {entry.partition("  ")[2] for entry in entries}
-        files = (each for each in self._path.iterdir() if each.name in names and each.is_file())
+        files = (each for each in self._path.iterdir() if each.name in names and each.exists())
         return {each.name for each in files if _entry(each) in entries}
 
 
 def _entry(file: Path) -> str:
-    content = file.read_bytes().replace(b"\r\n", b"\n")  # Git may have changed the line ends
+    """A folder counts as one file, so anything of the user's within it keeps the whole."""
+    if file.is_dir() and not file.is_symlink():
+        content = "".join(map(_entry, sorted(file.iterdir()))).encode(errors="replace")
+    else:
+        content = file.read_bytes() if file.is_file() else b""
+    content = content.replace(b"\r\n", b"\n")  # Git may have changed the line ends
     return f"{hashlib.sha256(content).hexdigest()}  {file.name}"

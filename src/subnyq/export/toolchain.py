@@ -94,12 +94,20 @@ def self_test(folder: Path, sources: Sequence[str]) -> str:
     return f"identical to the integer reference {' and '.join(passed)}"
 
 
-def measure_size(folder: Path, name: str, part: str, sources: Sequence[str], *, arm: bool) -> Size:
+def measure_size(
+    folder: Path,
+    name: str,
+    part: str,
+    sources: Sequence[str],
+    flags: Sequence[str] = (),
+    *,
+    arm: bool,
+) -> Size:
     compiler = [f"{ARM}gcc", *CORTEX_M4] if arm else [*(host_compiler() or []), "-O2"]
     with TemporaryDirectory() as path:
         scratch, folder = Path(path), folder.resolve()
         (scratch / "state.c").write_text(f'#include "{name}.h"\n{name}_{part}_t state;\n')
-        inputs = [*(str(folder / source) for source in sources), "state.c"]
+        inputs = [*flags, *(str(folder / source) for source in sources), "state.c"]
         run([*compiler, "-c", "-fno-common", "-fstack-usage", "-I", folder, *inputs], scratch)
         objects = sorted(scratch.glob("*.o"))
         if arm:
@@ -111,11 +119,13 @@ def measure_size(folder: Path, name: str, part: str, sources: Sequence[str], *, 
     return Size(code + data, data + zeroed, sum(int(line.split("\t")[1]) for line in frames))
 
 
-def describe_size(folder: Path, name: str, part: str, sources: Sequence[str]) -> str:
+def describe_size(
+    folder: Path, name: str, part: str, sources: Sequence[str], flags: Sequence[str]
+) -> str:
     arm = has_cross_compiler()
     if not arm and not (host_compiler() and shutil.which("size")):
         return f"install {ARM}gcc to get its flash and RAM"
-    size = measure_size(folder, name, part, sources, arm=arm)
+    size = measure_size(folder, name, part, sources, flags, arm=arm)
     where = "on a Cortex-M4" if arm else f"on this machine; install {ARM}gcc for a Cortex-M4's"
     return (
         f"{size.flash:,} bytes of flash and {size.state + size.stack:,} of RAM "

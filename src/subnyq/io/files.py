@@ -53,7 +53,7 @@ def atomic_folder(path: str | PathLike[str], names: Collection[str] = ()) -> Ite
     """Yield a scratch folder whose files appear in `path` if the block ends without an error.
 
     `names` are all the files that such a result can hold. Those of an earlier result are replaced
-    or removed, and anything else in `path` is left as it is.
+    or removed, and anything else in `path` is left as it is. A folder's name ends in a slash.
     """
     target = Path(path)
     with _scratch_for(target) as scratch:
@@ -175,7 +175,11 @@ def _exchange(target: Path, new: Path, old: Path, names: Collection[str]) -> Non
     only if the rest is.
     """
     written = sorted(each.name for each in new.iterdir())
-    earlier = [name for name in sorted(names, reverse=True) if (target / name).is_file()]
+    earlier = [
+        name.removesuffix("/")
+        for name in sorted(names, reverse=True)
+        if (Path.is_dir if name.endswith("/") else Path.is_file)(target / name)
+    ]
     for name in written:
         if name not in earlier and (target / name).exists():
             raise SubnyqError(

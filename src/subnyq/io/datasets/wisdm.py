@@ -32,9 +32,10 @@ def entries(folder: Path) -> Iterator[Entry]:
     for path in sorted(folder.glob("raw/watch/accel/data_*_accel_watch.txt")):
         for code in _trials(path):
             yield _entry(path, path.stem.split("_")[1], ACTIVITIES[code], _Trial(code))
-    for path in sorted(folder.glob("[0-9][0-9][0-9][0-9]_*.hea")):
-        number, _, label = path.stem.partition("_")
-        yield _entry(path, number, label)
+    for number in sorted({path.name[:4] for path in folder.glob("[0-9][0-9][0-9][0-9]_*.hea")}):
+        for label in ACTIVITIES.values():
+            if (path := folder / f"{number}_{label}.hea").exists():
+                yield _entry(path, number, label)
 
 
 def _entry(path: Path, number: str, label: str, reader: _Trial | None = None) -> Entry:

@@ -4,12 +4,16 @@ Training tabulates the risk of each level, given the last label and its confiden
 goal sets the price at which risk is traded for cost. The arithmetic is that of the C.
 """
 
+from enum import IntEnum
+from typing import NamedTuple
+
 import numpy as np
 
 from subnyq.arrays import Doubles, Floats, Indices
+from subnyq.errors import SubnyqError
 from subnyq.integer.arithmetic import CERTAIN, fixed, halve
 from subnyq.jit import compiled
-from subnyq.pipeline.stages import Controller
+from subnyq.pipeline.stages import Choices, Controller, Weights
 from subnyq.pipeline.stages.controller import Counters
 
 BITS = 20
@@ -27,19 +31,70 @@ SAVINGS_WINDOWS = 24
 OUT_OF_REACH = 1 << 32
 
 
+MILLION = 10**6
+"""A goal's amount is a whole number of millionths."""
+
+LARGEST_AMOUNT = 1 << 40
+
+
+class Goal(IntEnum):
+    GIVE_UP = 0
+    GIVE_UP_SAMPLES = 1
+    BUDGET_UW = 2
+    BUDGET_SHARE = 3
+
+    @property
+    def saves(self) -> str:
+        return "samples" if self % 2 else "energy"
+
+    @property
+    def is_budget(self) -> bool:
+        return self >= Goal.BUDGET_UW
+
+
+class Terms(NamedTuple):
+    """What one kind of goal means for a model."""
+
+    costs: Indices  # of each level, as a share of the highest
+    amounts: Indices  # the same in millionths of their own unit
+    thresholds: Indices  # for each price, the least amount at which it serves
+
+    @classmethod
+    def of(cls, goal: Goal, choices: Choices, weights: Weights) -> Terms:
+        costs = choices.shares if goal.saves == "samples" else choices.microwatts
+        # What the held-out subjects spent at each price, or the points that they lost.
+        if goal.is_budget:
+            thresholds = weights[f"usage-{goal.saves}"] @ costs
+        else:
+            thresholds = 100 * weights[f"loss-{goal.saves}"]
+        # Rounding error must not tip a whole number of millionths upwards.
+        amounts, thresholds = (
+            np.ceil(each * MILLION - 1e-3).astype(np.int64) for each in (costs, thresholds)
+        )
+        return cls(relative_costs(costs), amounts, thresholds)
+
+
 class GoalController(Controller):
     """With a budget, the mean cost from the start of the recording never exceeds it."""
 
-    def __init__(
-        self, risks: Floats, costs: Doubles, usable: np.ndarray, price: int, budget: float
-    ) -> None:
-        self.risks, self.price = fixed(risks * usable, BITS, "a level's risk"), price
-        self.costs, self.budget = relative_costs(costs), 0
-        self._costs = np.where(usable, self.costs, OUT_OF_REACH)
-        if budget:
+    def __init__(self, goal: Goal, amount: int, choices: Choices, weights: Weights) -> None:
+        self.goal, self.amount = goal, min(amount, LARGEST_AMOUNT)
+        self.terms = [Terms.of(each, choices, weights) for each in Goal]
+        self.costs, amounts, thresholds = self.terms[goal]
+        self.risks = fixed(weights["risks"], BITS, "a level's risk")
+        self._costs = np.where(choices.usable, self.costs, OUT_OF_REACH)
+        served = thresholds <= self.amount
+        self.price, self.budget = int(PRICES[max(0, int(served.sum()) - 1)]), 0
+        if goal.is_budget:
+            if self.amount < (least := amounts[choices.usable].min()):
+                raise SubnyqError(
+                    f"the budget of {amount / MILLION:g} is below the cheapest level's "
+                    f"{least / MILLION:.3g}; raise it"
+                )
+            self.price = int(PRICES[max(1, int(served.argmax())) if served.any() else -1])
             # Costs round up and the budget rounds down, so that it still holds. No level costs
             # more than 1, so a larger budget binds no less than this one.
-            affordable = int(min(budget / costs.max(), 64) * 2**BITS)
+            affordable = min((self.amount << BITS) // int(amounts.max()), 64 << BITS)
             self.budget = max(affordable, int(self._costs.min()))
         self.start = self._pick(-1, self.budget)
 

@@ -6,9 +6,8 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from subnyq.errors import SubnyqError
 from subnyq.methods.goal import controller
-from subnyq.methods.goal.controller import PRICES, GoalController
+from subnyq.methods.goal.controller import MILLION, Goal, GoalController
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import CausalClassifier, CForm, Choices, ControllerSettings, Weights
 from subnyq.training.job import Job
@@ -41,20 +40,14 @@ class GoalSettings(ControllerSettings):
         return {f"{key}={value}": {key: value} for key, value in goals}
 
     def build(self, choices: Choices, weights: Weights) -> GoalController:
-        budget = self.budget_share or self.budget_uw
-        by_samples = bool(self.budget_share) if budget else self.save == "samples"
-        costs, saved = (choices.shares, "samples") if by_samples else (choices.microwatts, "energy")
-        if 0 < budget < (least := costs[choices.usable].min()):
-            raise SubnyqError(
-                f"the budget of {budget:g} is below the cheapest level's {least:.3g}; raise it"
-            )
-        if budget:
-            # The price at which the held-out subjects first kept within the budget.
-            enough = weights[f"usage-{saved}"] @ costs <= budget
-            price = PRICES[max(1, int(enough.argmax())) if enough.any() else -1]
-        else:
-            price = PRICES[max(0, int((weights[f"loss-{saved}"] <= self.give_up / 100).sum()) - 1)]
-        return GoalController(weights["risks"], costs, choices.usable, int(price), budget)
+        goal, amount = (
+            Goal.GIVE_UP_SAMPLES if self.save == "samples" else Goal.GIVE_UP,
+            self.give_up,
+        )
+        if self.budget_share or self.budget_uw:
+            goal = Goal.BUDGET_SHARE if self.budget_share else Goal.BUDGET_UW
+            amount = self.budget_share or self.budget_uw
+        return GoalController(goal, round(min(amount, 1e9) * MILLION), choices, weights)
 
     def fit(self, job: Job) -> dict[str, Weights]:
         from subnyq.methods.goal.fit import fit_controller

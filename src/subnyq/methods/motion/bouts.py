@@ -1,50 +1,29 @@
-"""Draws runs of motion windows for training, worn and paced as other people might.
-
-Some bouts are made into outliers, which teach `unknown` (outlier exposure: Hendrycks et al., 2019).
-"""
+"""Draws runs of motion windows for training, worn and paced as other people might."""
 
 from collections.abc import Iterator, Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
-from scipy.special import ndtri
 
-from subnyq.arrays import Doubles, Flags, Floats, Indices
+from subnyq.arrays import Doubles, Floats, Indices
 from subnyq.columns import runs
 from subnyq.evaluation.cases import NO_LABEL
 from subnyq.io.modalities import ACCELERATION, ROTATION
 from subnyq.io.spans import UNKNOWN
 from subnyq.jit import compiled
+from subnyq.methods.motion.outliers import DRAWS, Outliers
 from subnyq.methods.motion.sensor import Burst
 from subnyq.methods.motion.settings import MotionSettings
 from subnyq.pipeline.measurements import to_counts
 from subnyq.training.job import Job
 from subnyq.training.tracks import Track, find_segments
 
-CHANGE_CHANCE = 0.25  # for each window of a spliced run
+CHANGE_CHANCE = 0.2  # for each window of a spliced run
 PACE = 1.12
 VIGOUR = 0.1
-SLIP = 0.2  # of the tilt, between one activity and the next
+SLIP = 0.4  # of the tilt, between one activity and the next
 CROWN_TURNED = 0.15  # the share of watches that are worn the other way round
-
-OUTLIERS = 0.25  # of the bouts, before those that are too like their own activity are taken back
-LEAST_TURN, MOST_TURN = 0.5, 2.2  # radians between an outlier's posture and its activity's
-LEAST_GAIN, MOST_GAIN = 1.5, 10
-
-
-class Outlier(IntEnum):
-    """Crosses with another activity of the same subject lie closest to the real ones."""
-
-    POSTURE = 0  # the other's
-    VIGOUR = 1  # the other's
-    BLEND = 2  # both movements at once
-    TURNED = 3
-    SCALED = 4
-
-
-OUTLIER_SHARES = np.array([3, 2, 1, 1, 1]) / 8
 
 
 class Bouts(NamedTuple):
@@ -78,21 +57,13 @@ class BoutDrawer:
         kept = kept[np.argsort(subjects[kept], kind="stable")]
         self._starts, self._lengths = self._edges[kept], lengths[kept]
         self._room = np.maximum(self._lengths - self._span, 1)
-        self._own_labels = self._labels[kept]
-        self._weigh(subjects[kept], self._own_labels)
-        classes = job.pipeline.classes
-        self._unknown = classes.index(UNKNOWN) if settings.unknown else None
-        described = map(self._describe, self._starts, self._lengths, strict=True)
-        self._downs, self._vigours = map(np.array, zip(*described, strict=True))
-
-    def _describe(self, start: int, length: int) -> tuple[Floats, float]:
-        """Return a stretch's direction of gravity, if any, and its usual spread in a window."""
-        window, first = self._signal.window, self._signal.triple(ACCELERATION)
-        windows = self.samples[start:][: length - length % window].reshape(-1, window, self._width)
-        some = windows[:: -(-len(windows) // 64)]
-        some = some[..., first : first + 3] if first >= 0 else some
-        down = some.mean(axis=(0, 1)) if first >= 0 else np.ones(3, np.float32)
-        return down / (np.linalg.norm(down) + 1e-9), float(some.std(axis=1).mean()) + 1e-9
+        self._weigh(subjects[kept], self._labels[kept])
+        self._outliers = None
+        if settings.unknown:
+            self._unknown = job.pipeline.classes.index(UNKNOWN)
+            spans = zip(self._starts, self._lengths, strict=True)
+            parts = [self.samples[start : start + length] for start, length in spans]
+            self._outliers = Outliers(self._signal, parts, self._labels[kept])
 
     def _weigh(self, subjects: Indices, labels: np.ndarray) -> None:
         """Give a subject's label a chance that grows with the root of that label's usual time."""
@@ -138,55 +109,16 @@ class BoutDrawer:
         gains = held(np.exp(random.normal(0, VIGOUR, began.shape))).ravel()
         labels = np.where(own == other, self._labels[own], NO_LABEL).astype(np.int64)
         shares, turns = np.zeros((len(labels), 2), np.float32), turns.reshape(-1, 3)
-        if self._unknown is not None:
+        if self._outliers:
+            draws = held(random.random((count, length, DRAWS))).reshape(-1, DRAWS)
             # A run that follows a recording may have left its stretch, and is then left alone.
-            chosen = held(random.random(began.shape) < OUTLIERS).ravel()
-            chosen &= self._edges[own] == self._starts[stretch.ravel()]
-            draws = held(random.random((count, length, 5))).reshape(-1, 5)
-            odd = self._spoil(chosen, stretch.ravel(), crossed.ravel(), draws, turns, gains, shares)
+            draws[self._edges[own] != self._starts[stretch.ravel()], 0] = 1
+            odd = self._outliers.make(stretch.ravel(), crossed.ravel(), draws, turns, gains, shares)
             labels[odd] = self._unknown
         mixes, others = self._mixes(turns, count), starts_in(crossed, True)
         return Bouts(
             starts, speeds.ravel(), mixes, gains.astype(np.float32), others, shares, labels
         )
-
-    def _spoil(
-        self,
-        chosen: Flags,
-        own: Indices,
-        other: Indices,
-        draws: Doubles,
-        turns: Doubles,
-        gains: Doubles,
-        shares: Floats,
-    ) -> Flags:
-        """Make outliers of the chosen windows in place, and say which have become one."""
-        kinds = np.searchsorted(OUTLIER_SHARES.cumsum(), draws[:, 0])
-        axes, sizes = ndtri(draws[:, 1:4]), draws[:, 4]
-        differs = self._own_labels[own] != self._own_labels[other]
-        ratios = (self._vigours[other] / self._vigours[own]).clip(1 / MOST_GAIN, MOST_GAIN)
-        cosines = (self._downs[own] * self._downs[other]).sum(axis=1)
-        is_distinct = {
-            Outlier.POSTURE: differs & (cosines < np.cos(LEAST_TURN)),
-            Outlier.VIGOUR: differs & (np.abs(np.log(ratios)) > np.log(LEAST_GAIN)),
-            Outlier.BLEND: differs & (np.abs(np.log(ratios)) < np.log(MOST_GAIN / 2)),
-            Outlier.TURNED: self._signal.triple(ACCELERATION) >= 0,
-            # Scaling a body at rest gives only a noisier sensor.
-            Outlier.SCALED: self._vigours[own] > self._vigours.max() / MOST_GAIN,
-        }
-        made = {kind: chosen & (kinds == kind) & is_distinct[kind] for kind in Outlier}
-        shares[made[Outlier.POSTURE], 0] = 1
-        shares[made[Outlier.BLEND], 1] = 0.5
-        gains[made[Outlier.BLEND]] *= 2**0.5
-        gains *= np.where(made[Outlier.VIGOUR], ratios, 1)
-        gains *= np.where(made[Outlier.SCALED], (2.5 + 3.5 * sizes) ** np.sign(axes[:, 0]), 1)
-        # A turn about gravity would leave a posture as it is.
-        axes = np.cross(axes, self._downs[own])
-        angles = LEAST_TURN + (MOST_TURN - LEAST_TURN) * sizes
-        axes *= (angles / (np.linalg.norm(axes, axis=1) + 1e-9))[:, None]
-        turns[made[Outlier.TURNED]] = axes[made[Outlier.TURNED]]
-        odd: Flags = np.any(list(made.values()), axis=0)
-        return odd
 
     def _mixes(self, turns: Doubles, runs: int) -> Floats:
         rotations, signs = Rotation.from_rotvec(turns).as_matrix(), np.ones((runs, 3, 1))

@@ -1,6 +1,6 @@
 """The activity node in C, and its self-test."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from subnyq.arrays import Indices, Integers
 from subnyq.integer.scripts import Script, decision_rows
-from subnyq.methods.motion import features
+from subnyq.methods.motion import features, unknown
 from subnyq.methods.motion.sensor import BurstSensor
 from subnyq.pipeline.measurements import FULL_SCALE, INVALID
 from subnyq.pipeline.model import Pipeline
@@ -17,6 +17,7 @@ from subnyq.pipeline.stages import (
     require,
 )
 from subnyq.pipeline.stages.controller import Counters
+from subnyq.pipeline.stages.stage import NONE
 
 ACTIVITY_WINDOWS = 32
 
@@ -24,38 +25,47 @@ ACTIVITY_WINDOWS = 32
 class ActivityAction(IntEnum):
     START = 0
     PUSH_BURST = 1
+    SET_GOAL = 2
 
 
 def c_form(model: Pipeline) -> CForm:
     context = {
         "motion": features,
+        "unknown": unknown,
         "outputs": ["logits", "memory"],
         "actions": ActivityAction,
         "vectors": _self_test(model),
     }
-    files, parts = (
-        ("features.h", "controller.h", "node.c"),
-        {"node": ("node", "network", "decision")},
-    )
+    files: tuple[str, ...] = ("features.h", "controller.h", "node.c")
+    files += ("unknown.h",) * ("unknown" in model.weights["classifier"])
+    parts = {"node": ("node", "network", "decision")}
     return CForm(Path(__file__).with_name("templates"), files, parts, context)
 
 
 def activity_script(
-    model: Pipeline, counts: Indices, channels: Sequence[int] | None = None
+    model: Pipeline,
+    counts: Indices,
+    channels: Sequence[int] | None = None,
+    goals: Mapping[int, Mapping[str, object]] = NONE,
 ) -> Integers:
     """Record the activity node in closed loop over (samples, channels), on a device that has
-    these channels or else all."""
+    these channels or else all. `goals` are set before the windows of those numbers."""
     sensor, window, script = (
         require(model.sensor, BurstSensor),
         model.recipe.signal.window,
         Script(),
     )
     channels = channels or range(counts.shape[1])
-    controller = model.controller(None, sum(1 << channel for channel in channels))
+    mask = sum(1 << channel for channel in channels)
+    controller = model.controller(None, mask)
     level, memory = controller.start, None
     state: Counters = {}
     script.add(ActivityAction.START, channels, [True])
     for number in range(len(counts) // window):
+        if number in goals:
+            controller, state = model.with_controller(goals[number]).controller(None, mask), {}
+            level, own_terms = controller.start, vars(controller)
+            script.add(ActivityAction.SET_GOAL, [own_terms["goal"], own_terms["amount"]], [True])
         own, burst = counts[number * window :][:window], sensor.bursts[level]
         sensed = sensor.measure_reads(own.T[sensor.masks[level]][None], level)
         probabilities, memory, *_ = model.classifier.classify(sensed, memory)
@@ -82,4 +92,5 @@ def _self_test(model: Pipeline) -> Integers:
     counts[15] = counts[15, 0]
     counts[19, -1, 0] = FULL_SCALE + 1
     counts[23] = random.integers(-FULL_SCALE, FULL_SCALE, counts[23].shape)
+    counts[:3] = counts[0, 0] + random.integers(-2, 3, counts[:3].shape)  # not yet worn
     return activity_script(model, counts.reshape(-1, len(usual)))

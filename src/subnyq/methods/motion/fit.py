@@ -16,7 +16,7 @@ from subnyq.methods.motion.features import Features
 from subnyq.methods.motion.network import MotionNetwork, load_network
 from subnyq.methods.motion.sensor import Burst, BurstSensor
 from subnyq.methods.motion.settings import BurstsSettings, MotionSettings
-from subnyq.methods.motion.unknown import choose_margin, choose_noise
+from subnyq.methods.motion.unknown import MOST_MARGIN, choose_margin, choose_noise
 from subnyq.pipeline.energy import Costs
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import (
@@ -31,8 +31,8 @@ from subnyq.training.networks import seeded, tensor, train_network
 from subnyq.training.onnx_export import Examples, export_onnx, with_layers
 from subnyq.training.rollouts import Rollouts, Trace, batches
 
-RUNS = 24
-RUN_WINDOWS = 16
+RUNS = 16
+RUN_WINDOWS = 32
 LEVELS_A_BATCH = 4
 STEADY_SHARE = 0.3  # of runs that stay at one level
 CHOOSE_LEVELS_AT = 0.5  # of the training
@@ -68,9 +68,11 @@ def fit_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
     known = len(pipeline.classes) - settings.unknown
     classifier["calibration"] = _calibrate(trace, known, identity)
     if settings.unknown:
-        same_person = job.validation[0].subject in {track.subject for track in job.tracks}
-        cost = settings.unknown_cost / 100
-        margin = choose_margin(trace.logits, trace.labels, cost, same_person=same_person)
+        margin = settings.unknown_margin
+        if margin is None:
+            # Someone whom the network knows would set it too low for anyone else.
+            is_known = job.validation[0].subject in {track.subject for track in job.tracks}
+            margin = MOST_MARGIN if is_known else choose_margin(trace.logits, trace.labels)
         classifier["unknown"] = np.array([margin, _choose_noise(job, pipeline)], np.float32)
     return learned
 

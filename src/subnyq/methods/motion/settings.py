@@ -61,9 +61,9 @@ class MotionSettings(ClassifierSettings):
     tilt: float = Field(default=0.1, ge=0)
     any_way_up: bool = False
     either_wrist: bool = False
-    splice: Share = 0.5
+    splice: Share = 0.8
     unknown: bool = True
-    unknown_cost: float = Field(default=1, ge=0, le=50)
+    unknown_margin: float | None = Field(default=None, ge=-5, le=10)
 
     @property
     def learns_unknown(self) -> bool:

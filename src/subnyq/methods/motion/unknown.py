@@ -13,9 +13,10 @@ from subnyq.arrays import Floats, Indices
 from subnyq.evaluation.cases import NO_LABEL
 from subnyq.io.modalities import ACCELERATION
 from subnyq.jit import compiled
+from subnyq.methods.motion.features import NODE
 from subnyq.pipeline.stages import Signal, Weights
 
-FINE = 16
+FINE = 2**NODE.mean
 """Logits and mean counts are kept in these parts of one."""
 
 SEEN, EVIDENCE, WORN, POSTURE, STATE = 0, 1, 2, 3, 6
@@ -23,9 +24,9 @@ SEEN, EVIDENCE, WORN, POSTURE, STATE = 0, 1, 2, 3, 6
 
 SPAN = 8  # windows over which the evidence for `unknown` is averaged
 MOST_AGAINST, MOST_FOR = 3, 6  # logits that one window can add to it
-STEEPNESS = 2
-LEAST_MARGIN, MOST_MARGIN = -1.5, 3.0
-LEAST_MARGIN_ALONE = 1.0  # where it is chosen on someone whom the network knows
+STEEPNESS = 4  # of the last logit against that evidence
+MOST_COST = 0.0125  # the share of held-out windows that may be right but for `unknown`
+LEAST_MARGIN, MOST_MARGIN = 0.25, 1.5
 
 NOISES_G = 0.006, 0.004, 0.002
 """Mean absolute deviations up to which a burst may be a sensor's own noise."""
@@ -63,16 +64,16 @@ class Rejector(NamedTuple):
         _reject(counts, logits, states, *self)
 
 
-def choose_margin(logits: Floats, labels: Indices, cost: float, *, same_person: bool) -> float:
-    """Return the least margin that loses no more than `cost` of the labelled windows.
+def choose_margin(logits: Floats, labels: Indices) -> float:
+    """Return the least margin that loses no more than `MOST_COST` of the labelled windows.
 
     `logits` is (runs, windows, classes). Its bounds keep a few subjects from setting it too far.
     """
     known, unit = logits.shape[2] - 1, FINE * FINE
     right = logits[..., :known].argmax(axis=2) == labels
     leads = np.rint((logits[..., known] - logits[..., :known].max(axis=2)) * unit).astype(np.int64)
-    allowed = cost * ((labels != NO_LABEL) & (labels < known)).sum()
-    for margin in np.arange(LEAST_MARGIN_ALONE if same_person else LEAST_MARGIN, MOST_MARGIN, 0.05):
+    allowed = MOST_COST * ((labels != NO_LABEL) & (labels < known)).sum()
+    for margin in np.arange(LEAST_MARGIN, MOST_MARGIN, 0.05):
         if (_rejected(leads - round(margin * unit), unit) & right).sum() <= allowed:
             return float(margin)
     return MOST_MARGIN

@@ -55,6 +55,7 @@ def c_form(model: Pipeline) -> CForm:
         parts,
         context,
         has_episode_rule=True,
+        switch="CLASSIFIER",
     )
 
 

@@ -21,6 +21,8 @@ class CForm(NamedTuple):
     context: Mapping[str, Any] = NONE
     has_episode_rule: bool = False
     """Whether it applies the recipe's `episodes`. If no form does, they can't be set."""
+    switch: str = ""
+    """Ends the name of a macro without which the network isn't compiled, if a node needs none."""
 
 
 class OnnxForm(NamedTuple):

@@ -77,7 +77,7 @@ export class Chart {
     const isFlagged = (each) => study.flagged.includes(each.label);
     for (const each of stretches.toSorted((one, other) => isFlagged(one) - isFlagged(other))) {
       const own = study.flagged.length ? PALE : COLOURS[study.labels.indexOf(each.label) % COLOURS.length];
-      const colour = isFlagged(each) ? FLAG : each.label === "unreadable" ? "#8a8f98" : own;
+      const colour = isFlagged(each) ? FLAG : each.label === "unreadable" ? "#8a8f98" : each.label === "unknown" ? "#3d434b" : own;
       this.caption(each.name, this.box(each, colour, 0, lane), lane / 2 + 4, colour === PALE ? INK : "#fff");
     }
     const step_s = STEPS_S.slice(1).find((each) => each * this.perSecond > 105) ?? 2419200;
