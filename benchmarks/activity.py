@@ -16,7 +16,7 @@ POCKET = {
     "classifier.tilt": 0.22,
     "classifier.splice": 0.5,
     "classifier.updates": 2000,
-    "classifier.unknown_margin": -1.25,
+    "classifier.unknown_margin": -1,
 }
 EVEN = {"sensor.bursts": [[21, 6, 6], [10, 12, 0], [10, 12, 12], [5, 25, 0]]}
 TITLES = "Accuracy, %", "Samples, %", "Sensor energy saved, %", "Thousand multiply-adds", "Delay, s"

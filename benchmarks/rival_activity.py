@@ -35,7 +35,7 @@ def minirocket_python():
 
 
 def minirocket(python, **arrays):
-    """Return the labels of the test windows, alone and smoothed, and the CPU seconds that they took."""
+    """Return the test windows' labels, alone and smoothed, and their CPU seconds."""
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "windows.npz"), Path(folder, "labels.npz")
         np.savez(source, **arrays)
@@ -45,7 +45,7 @@ def minirocket(python, **arrays):
 
 
 def windows_of(model, cases):
-    """Return the scored windows (count, channels, samples), their labels, subjects and recordings."""
+    """Return the scored windows (count, channels, samples), labels, subjects and recordings."""
     parts = []
     for number, case in enumerate(cases):
         tracks = [track_of(case.merged(model.recipe.labels), model.recipe, model.classes)]

@@ -15,7 +15,7 @@ from subnyq.io import open_data
 GOALS = [{"budget_uw": each} for each in (30, 35, 45, 80)] + [{"give_up": 1}]
 CHANNELS = [f"{sensor}_{axis}" for sensor in ("acc", "gyro") for axis in "xyz"]
 UNITS = ["g"] * 3 + ["rad/s"] * 3
-# ST's LSM6DSO datasheet, for low-power mode: noise at ±2 to ±16 g. Then a gyroscope's, and its offset.
+# From ST's LSM6DSO datasheet, in low-power mode: noise at ±2 to ±16 g. Then the gyroscope's.
 NOISES_G, NOISE_RAD_S, OFFSET_RAD_S = (0.0018, 0.002, 0.0024, 0.003), 0.0013, 0.05
 
 

@@ -16,6 +16,7 @@ import subnyq
 from subnyq.export import toolchain
 from subnyq.export.c import Library
 
+SANITIZED = ("-Werror", "-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 settings.register_profile("quick", max_examples=40, derandomize=True, database=None, deadline=None)
@@ -89,6 +90,26 @@ def former():
 @pytest.fixture(scope="session")
 def imu_activity():
     return subnyq.load("imu-activity")
+
+
+@pytest.fixture(scope="session")
+def imu_wrist():
+    return subnyq.load("imu-wrist")
+
+
+@pytest.fixture(scope="session")
+def compile_c():
+    """Compile in a folder, strictly and with the sanitizers, and return the program."""
+    compiler = toolchain.host_compiler()
+    if not compiler:
+        pytest.skip("install a C compiler")
+
+    def build(folder, *arguments):
+        flags = *toolchain.STRICT, *SANITIZED
+        subprocess.run([*compiler, *flags, *arguments, "-o", "program"], cwd=folder, check=True)
+        return folder / "program"
+
+    return build
 
 
 @pytest.fixture(scope="session")

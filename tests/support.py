@@ -91,6 +91,14 @@ def motion_recording(samples, channels=MOTION):
     )
 
 
+def table(duration_s=60, seed=0, noise_g=0.002):
+    """A device at rest in any position, with a sensor's noise and a gyroscope's offset."""
+    random = np.random.default_rng(seed)
+    down = random.normal(size=3)
+    rest = np.r_[down / np.linalg.norm(down), random.normal(0, 0.05, 3)]
+    return random.normal(rest, noise_g, (duration_s * 50, 6)).astype(np.float32)
+
+
 def write_walkers(folder, header, columns, rate_hz=50, people=7):
     """Write one CSV a person and gait, and return their manifest. The last two are for testing."""
     rows = []

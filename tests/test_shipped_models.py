@@ -91,6 +91,14 @@ def test_imu_activity_reads_new_people_on_a_tenth_of_the_samples(imu_activity):
     assert scores["cost"]["multiply_adds_per_window"] <= 150_000
 
 
+def test_imu_wrist_reads_new_people_on_a_fifth_of_the_sensors_power(imu_wrist):
+    scores = subnyq.evaluate(imu_wrist, "wisdm", sweep=False)
+    assert (scores["subjects"], scores["subjects_left_out"]) == (11, 0)
+    assert len(scores["windows"]["confusion"]) == 15
+    assert scores["windows"]["accuracy"] >= 0.85
+    assert scores["cost"]["modelled_energy"]["sensor_saved"] >= 0.8
+
+
 def test_tscar_trains_on_mitdb_and_rebuilds_new_patients():
     model = subnyq.train("tscar", "mitdb", settings={"classifier.updates": 300})
     assert subnyq.evaluate(model, "mitdb", reconstruct="all")["prd"]["mean"] < 8.5

@@ -146,7 +146,7 @@ static bool write_bus(void *context, uint8_t address, uint8_t value)
         mock->words = mock->pattern = 0, mock->has_overrun = false, mock->is_new_fifo = true;
     /* The FIFO's rate and contents may change only in bypass mode. */
     mock->misuses += mode && fifo_mode(mock) && (address == 0x08 || accelerometer_rate(mock) != rate);
-    mock->misuses += gyroscope_rate(mock) && gyroscope_rate(mock) != accelerometer_rate(mock);
+    mock->misuses += rate && gyroscope_rate(mock) && gyroscope_rate(mock) != accelerometer_rate(mock);
     return true;
 }
 

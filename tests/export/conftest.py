@@ -9,8 +9,6 @@ import pytest
 from subnyq.export import toolchain
 from subnyq.export.c import Library
 
-SANITIZED = ("-Werror", "-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
-
 REPLAY = """
 #include <stdio.h>
 #include "NAME.h"
@@ -24,21 +22,6 @@ int main(void)
     return 0;
 }
 """
-
-
-@pytest.fixture(scope="session")
-def compile_c():
-    """Compile in a folder, strictly and with the sanitizers, and return the program."""
-    compiler = toolchain.host_compiler()
-    if not compiler:
-        pytest.skip("install a C compiler")
-
-    def build(folder, *arguments):
-        flags = *toolchain.STRICT, *SANITIZED
-        subprocess.run([*compiler, *flags, *arguments, "-o", "program"], cwd=folder, check=True)
-        return folder / "program"
-
-    return build
 
 
 @pytest.fixture(scope="session")

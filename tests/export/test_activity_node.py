@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import GAITS, motion, motion_recording
+from support import GAITS, motion, motion_recording, table
 
 from subnyq.integer.model import IntegerModel
 from subnyq.methods.motion.c import activity_script
@@ -29,6 +29,32 @@ def test_the_c_node_plans_and_decides_as_the_reference(imu_activity, first_diffe
     counts = np.vstack([wild, counts])
     for channels in (None, [0, 1, 2]):
         assert first_difference(model, activity_script(IntegerModel(model), counts, channels)) == 0
+
+
+def test_the_c_says_unknown_as_the_reference_does(imu_wrist, first_difference):
+    samples = np.vstack(
+        [table(20), outing(), table(60, 1), 4 * motion("sprint"), table(40, 2, 0.005)]
+    )
+    samples[-1000:, 0] += np.linspace(0, 0.05, 1000)
+    model, counts = IntegerModel(imu_wrist), to_counts(samples, imu_wrist.recipe.signal)
+    assert {"unknown"} < set(model.run(motion_recording(samples)).windows.label)
+    assert first_difference(imu_wrist, activity_script(model, counts)) == 0
+
+
+@pytest.mark.parametrize("channels", [None, [0, 1, 2]])
+def test_the_c_follows_a_change_of_goal_as_the_reference_does(
+    imu_wrist, first_difference, channels
+):
+    random, counts = np.random.default_rng(0), to_counts(outing(), imu_wrist.recipe.signal)
+    goals = {}
+    for start in range(0, 160, 20):
+        goals[start] = {"budget_uw": round(random.uniform(25, 120), 3)}
+        goals[start + 7] = {"give_up": round(random.uniform(0, 6), 3), "save": "energy"}
+        goals[start + 10] = {"budget_share": round(random.uniform(0.03, 0.15), 4)}
+        goals[start + 17] = {"give_up": round(random.uniform(0, 6), 3), "save": "samples"}
+    goals[159] = {"budget_uw": 2000}
+    script = activity_script(IntegerModel(imu_wrist), np.tile(counts, (3, 1)), channels, goals)
+    assert first_difference(imu_wrist, script) == 0
 
 
 def test_only_a_failed_read_or_a_still_burst_is_unreadable(imu_activity):

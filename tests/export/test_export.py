@@ -26,7 +26,7 @@ def test_the_command_checks_and_sizes_the_c_without_torch(cortex_m4, compile_c, 
     assert "node->level = 1;" in (tmp_path / "c" / "snq_ecg_af_node.c").read_text()
 
 
-@pytest.mark.parametrize(("name", "flash", "ram"), [("ecg-af", 12, 14), ("imu-activity", 48, 8)])
+@pytest.mark.parametrize(("name", "flash", "ram"), [("ecg-af", 12, 14), ("imu-wrist", 48, 4)])
 def test_a_node_fits_its_memory_with_no_heap_floats_or_globals(
     cortex_m4, tmp_path, name, flash, ram
 ):
@@ -46,7 +46,7 @@ def test_a_node_fits_its_memory_with_no_heap_floats_or_globals(
 
 
 def test_models_with_awkward_names_link_into_one_program(imu_activity, ecg_af, compile_c, tmp_path):
-    labels = ['say "hi"\\', "??/ */ %s\n", "läuft", "l uft", "1st", "Unreadable"]
+    labels = ['say "hi"\\', "??/ */ %s\n", "läuft", "l uft", "1st", "Unreadable", "Node"]
     recipe = imu_activity.recipe.changed({"name": '3 "arms" */ ü'})
     awkward = Model(recipe, labels, imu_activity.weights, imu_activity.card)
     libraries = [Library(awkward), Library(imu_activity, "wrist"), Library(ecg_af)]
@@ -121,6 +121,18 @@ def test_an_export_replaces_all_of_an_earlier_one_whatever_its_line_ends(
     assert not (tmp_path / "decoder.onnx").exists()
 
 
+def test_a_zephyr_folder_with_anything_of_the_users_stays(
+    imu_activity, imu_wrist, unchecked, tmp_path
+):
+    for model in (imu_activity, imu_wrist):
+        assert "left as they were" not in subnyq.export.to_c(model, tmp_path, name="mine")
+    (tmp_path / "zephyr" / "prj.conf").write_text("mine")
+    assert subnyq.export.to_c(imu_activity, tmp_path, name="mine")["left as they were"] == [
+        "zephyr"
+    ]
+    assert len(list((tmp_path / "zephyr").iterdir())) == 4
+
+
 def test_two_libraries_share_a_folder(imu_activity, unchecked, tmp_path):
     for name in ("wrist", "ankle", "wrist", "ankle"):
         subnyq.export.to_c(imu_activity, tmp_path, name=name)
@@ -132,6 +144,9 @@ MISUSE = """
 #include <assert.h>
 #include "snq_ecg_af.h"
 #include "snq_imu_activity.h"
+
+#define SET_GOAL(goal, amount) snq_imu_activity_node_set_goal( \\
+    &activity, SNQ_IMU_ACTIVITY_##goal, SNQ_IMU_ACTIVITY_MILLIONTHS(amount))
 
 static bool sent(void *count, const uint8_t *packet, size_t size)
 {
@@ -173,6 +188,19 @@ int main(void)
             windows++;
         }
     }
+
+    const int32_t sample[SNQ_IMU_ACTIVITY_CHANNELS] = {0};
+    snq_imu_activity_decision_t decision;
+    assert(snq_imu_activity_node_start(&activity, SNQ_IMU_ACTIVITY_ALL_CHANNELS));
+    assert(!SET_GOAL(BUDGET_UW, 1) && !SET_GOAL(BUDGET_SHARE, 0) && !SET_GOAL(GIVE_UP, -1));
+    assert(SET_GOAL(BUDGET_UW, 1e12));
+    const snq_imu_activity_level_t *level = snq_imu_activity_node_level(&activity);
+    assert(level != snq_imu_activity_levels);
+    snq_imu_activity_node_push(&activity, sample, &decision);
+    assert(SET_GOAL(BUDGET_SHARE, 0.024) && snq_imu_activity_node_level(&activity) == level);
+    while (!snq_imu_activity_node_push(&activity, sample, &decision))
+        continue;
+    assert(snq_imu_activity_node_level(&activity) == snq_imu_activity_levels);
     return 0;
 }
 """

@@ -68,7 +68,7 @@ def test_an_unknown_operator_is_named(imu_activity):
     def change(graph):
         next(node for node in graph.node if node.op_type == "Relu").op_type = "Tanh"
 
-    with pytest.raises(subnyq.SubnyqError, match="Tanh operator at /Relu_output_0"):
+    with pytest.raises(subnyq.SubnyqError, match="Tanh operator at relu "):
         quantise(changed_network(imu_activity, change), MOTION_TIMINGS)
 
 
@@ -91,5 +91,5 @@ def test_no_input_overflows_a_sum_even_where_a_bias_dwarfs_its_weights(imu_activ
 
 
 def test_a_layer_that_fits_no_scale_is_named(imu_activity):
-    with pytest.raises(subnyq.SubnyqError, match="the layer /Relu_1_output_0 is out of range"):
+    with pytest.raises(subnyq.SubnyqError, match="the layer relu_1 is out of range"):
         quantise(changed_network(imu_activity, scaled("mix.weight", 1e6)), MOTION_TIMINGS)

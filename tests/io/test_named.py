@@ -9,7 +9,7 @@ from subnyq.io import choose_lead, open_data
 
 
 @pytest.mark.parametrize(
-    "name", ["mitdb", "cinc2017", "aftdb", "svdb", "vfdb", "chapman", "motionsense"]
+    "name", ["mitdb", "cinc2017", "aftdb", "svdb", "vfdb", "chapman", "motionsense", "wisdm"]
 )
 def test_a_named_set_agrees_with_the_manifest_that_fixes_its_split(real_data, name):
     data = open_data(name)

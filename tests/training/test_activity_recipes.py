@@ -4,6 +4,7 @@ from support import MOTION, motion, motion_recording, write_manifest, write_walk
 
 import subnyq
 from subnyq import SubnyqError
+from subnyq.cli.scores import show_validation
 from subnyq.methods.entropy.controller import EntropyController, normalised_entropy
 
 pytest.importorskip("torch", reason="training networks needs the train extra")
@@ -35,6 +36,9 @@ def test_imu_activity_trains_and_is_scored_at_each_level_and_goal(walkers):
     assert list(scores["levels"]) == [level.name for level in model.sensor.levels]
     assert scores["operating_points"]["budget_share=0.05"]["cost"]["share_of_samples"] <= 0.05
     assert {burst.stride for burst in model.sensor.bursts} <= {1, 2, 4}
+    assert model.classes == ("rest", "sprint", "stroll", "unknown")
+    assert scores["windows"]["by_label"]["rest"]["sensitivity"] > 0.95  # as still as a table
+    assert not model.card.validation["same_person"]
 
 
 def test_an_accelerometer_alone_at_another_rate_trains(tmp_path):
@@ -74,9 +78,16 @@ def test_a_label_trains_if_it_fills_a_window_and_is_named_if_not(
             subnyq.train("imu-activity", manifest, settings=QUICK)
 
 
-def test_too_few_subjects_get_a_remedy(tmp_path):
-    with pytest.raises(SubnyqError, match="add a second subject"):
-        subnyq.train("imu-activity", write_walkers(tmp_path, SIX, range(6), people=3))
+def test_one_person_trains_and_the_score_says_so(tmp_path, capsys):
+    manifest = write_walkers(tmp_path, SIX, range(6), people=3)
+    merged = {"labels.merged": {"moving": ["Stroll", "sprint"]}, "classifier.unknown": False}
+    model = subnyq.train("imu-activity", manifest, settings=QUICK | merged)
+    assert model.classes == ("moving", "rest")
+    assert 0 < model.card.validation["windows"]["count"] <= 0.2 * 3 * 40 / 2.56
+    show_validation(model.describe())
+    assert "same person" in capsys.readouterr().out
+    scores = subnyq.evaluate(model, manifest, sweep=False)["windows"]
+    assert (scores["count"], scores["accuracy"] > 0.9) == (90, True)
 
 
 def test_the_papers_ten_rates_keep_whole_time_steps_by_weight(paper):

@@ -62,8 +62,9 @@ def test_evaluate_refuses_if_no_subject_is_new(tscar, patients, tmp_path):
 
 def test_one_recording_under_two_names_is_one_subject(patients, tmp_path):
     twice = [*rows(patients, [0]), *rows(patients, [0], subject="twin")]
-    with pytest.raises(SubnyqError, match="only subject p0 has"):
-        subnyq.train("tscar", write_manifest(tmp_path / "m.csv", twice))
+    model = subnyq.train("tscar", write_manifest(tmp_path / "m.csv", twice), settings=QUICK_TSCAR)
+    assert model.card.validation["same_person"]
+    assert model.card.validation["windows"]["count"] <= 24
 
 
 def test_a_model_is_never_saved_over_another_kind_of_file(tscar, tmp_path):
@@ -88,7 +89,6 @@ def test_a_record_with_one_label_is_scored_by_its_verdict(ecg_af, patients, tmp_
     ("labels", "message"),
     [
         (["AF"] * 4, r"one class only \(AF\)"),
-        (["AF", "non-AF", "non-AF"], "only subject p0 has the label AF"),
         (["a", "a", "b", "b"], "the recipe flags AF, but the labels are a, b"),
     ],
 )

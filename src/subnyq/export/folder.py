@@ -1,6 +1,7 @@
 """Puts an export beside the user's own files, and loses none of them."""
 
 import hashlib
+import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -38,7 +39,7 @@ class ExportFolder:
                     replaced.add(new.name)
                 elif new.name in self._examples:
                     self.kept.append(new.name)
-                    new.unlink()
+                    (shutil.rmtree if new.is_dir() else Path.unlink)(new)
                 else:
                     raise SubnyqError(
                         f"{old}: is in the way, and was edited or is not from an earlier export. "
