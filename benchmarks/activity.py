@@ -11,13 +11,6 @@ from benchmarks.timing import print_row
 from subnyq.evaluation import load_cases, score
 from subnyq.io import Span
 
-POCKET = {
-    "classifier.any_way_up": True,
-    "classifier.tilt": 0.22,
-    "classifier.splice": 0.5,
-    "classifier.updates": 2000,
-    "classifier.unknown_margin": -1,
-}
 EVEN = {"sensor.bursts": [[21, 6, 6], [10, 12, 0], [10, 12, 12], [5, 25, 0]]}
 TITLES = "Accuracy, %", "Samples, %", "Sensor energy saved, %", "Thousand multiply-adds", "Delay, s"
 
@@ -109,6 +102,12 @@ def hapt(seeds):
         mixed = [shuffled(case, np.random.default_rng(seed)) for case in cases]
         frugal = model.changed({"budget_share": 0.05})
         rows["budget_share=0.05, activities shuffled"] = figures(score(frugal, mixed))
+        plain = subnyq.train(
+            "imu-activity", "hapt", seed=seed, settings={"classifier.unknown": False}
+        )
+        frugal = plain.changed({"budget_share": 0.05})
+        rows["Without unknown, budget_share=0.05"] = figures(score(frugal, cases))
+        rows["Without unknown, shuffled"] = figures(score(frugal, mixed))
         even = subnyq.train("imu-activity", "hapt", seed=seed, settings=EVEN)
         for level in even.sensor.levels:
             rows[f"Even decimation, {level.name}"] = figures(score(even, cases, level=level.name))
@@ -123,23 +122,21 @@ def turned(case, signs):
     return replace(case, source=like(case.open(), samples))
 
 
-def motionsense(seeds):
-    cases, by_seed = load_cases("motionsense", "test"), []
-    orientations = [[turned(case, signs) for case in cases] for signs in product((1, -1), repeat=3)]
-    for seed in seeds:
-        model = subnyq.train("imu-activity", "motionsense", seed=seed, settings=POCKET)
-        rows = {}
-        for name, goal in (("budget_share=0.1", {"budget_share": 0.1}), ("give_up=1", {})):
-            each = [figures(score(model.changed(goal), own)) for own in orientations]
-            rows |= {f"{name}, as recorded": each[0], f"{name}, worst of 8 orientations": min(each)}
-        by_seed.append(rows)
-    print_table("imu-activity on MotionSense", by_seed)
+def motionsense(_):
+    """The shipped model alone."""
+    cases, model = load_cases("motionsense", "test"), subnyq.load("imu-activity")
+    orientations = ([turned(case, signs) for case in cases] for signs in product((1, -1), repeat=3))
+    each = [figures(score(model, own)) for own in orientations]
+    rows = {"As recorded": each[0], "The worst of 8 orientations": min(each)}
+    print_table("imu-activity on MotionSense", [rows])
 
 
 def uci_har(seeds):
     by_seed = []
     for seed in seeds:
-        scores = subnyq.evaluate(subnyq.train("adaptive-cnn", "uci_har", seed=seed), "uci_har")
+        settings = {"training.score_apart": False}
+        model = subnyq.train("adaptive-cnn", "uci_har", seed=seed, settings=settings)
+        scores = subnyq.evaluate(model, "uci_har")
         rows = {f"Fixed at {name}%": scores["levels"][name] for name in ("100", "50", "10")}
         by_seed.append(
             {name: figures(own) for name, own in (rows | scores["operating_points"]).items()}

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 from aeon.transformations.collection.convolution_based import MiniRocket
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, qr
 from scipy.signal import lfilter
 from sklearn.metrics import accuracy_score
 from sklearn.preprocessing import StandardScaler
@@ -27,7 +27,7 @@ def fit_ridge(moments, penalty, mean_weight, means):
     penalties[-means:] /= max(mean_weight, 1e-6) ** 2
     matrix = products.copy()
     matrix[np.diag_indices_from(matrix)] += penalties
-    return cho_solve(cho_factor(matrix, overwrite_a=True, check_finite=False), targets)
+    return cho_solve(cho_factor(matrix.T, overwrite_a=True, check_finite=False), targets)
 
 
 def moments_of(features, targets):
@@ -48,7 +48,13 @@ def main(source, target):
         StandardScaler(copy=False),
         train.shape[1],
     )
-    features = np.hstack([scaler.fit_transform(rocket.transform(train)), train.mean(axis=2)])
+    features = scaler.fit_transform(rocket.transform(train))
+    # With fewer windows than features, their own span gives the same ridge in less time.
+    basis = None
+    if len(features) < features.shape[1]:
+        basis, features = qr(features.T, mode="economic")
+        features = features.T
+    features = np.hstack([features, train.mean(axis=2)])
     targets = np.eye(labels.max() + 1, dtype=np.float32)[labels]
     moments, checking = moments_of(features[~held], targets[~held]), features[held]
     scores = {
@@ -65,9 +71,10 @@ def main(source, target):
     for total, more in zip(moments, moments_of(checking, targets[held]), strict=True):
         total += more
     weights = fit_ridge(moments, *setting, means).astype(np.float32)
+    own = weights[:-means] if basis is None else basis @ weights[:-means]
 
     start = time.process_time()
-    final = scaler.transform(rocket.transform(test)) @ weights[:-means]
+    final = scaler.transform(rocket.transform(test)) @ own
     final += test.mean(axis=2) @ weights[-means:]
     seconds = time.process_time() - start
     steady = smoothed(final, data["test_recordings"], span).argmax(axis=1)

@@ -15,6 +15,7 @@ def main():
     papers_settings, our_settings = QUICK if options.quick else FULL
     shared = {"seed": options.seed, "few_people": options.quick}
     # HAPT is the raw recordings that UCI HAR's windows were cut from, with the same test people.
+    papers_settings = papers_settings | {"training.score_apart": False}
     papers = study("adaptive-cnn", "uci_har", papers_settings, **shared)
     ours = study("imu-activity", "hapt", our_settings, **shared)
     for each in (papers, ours):

@@ -36,8 +36,7 @@ def show_validation(model: Scores) -> None:
     if scores.get("same_person"):
         say("On held-out sessions or time of the same person:")
     else:
-        # The cards of older models have no such key.
-        role = "chose no setting" if "same_person" in scores else "also chose its settings"
+        role = "chose no setting" if scores.get("chose_no_setting") else "also chose its settings"
         say(f"On {subjects}, who {role}:")
     for unit in ("windows", "records"):
         if (own := scores.get(unit)) and own.get("sensitivity", 0) is None:

@@ -32,16 +32,24 @@ class Sides(NamedTuple):
 
 
 def split_three_ways(
-    cases: Sequence[Case], classes: Collection[str], share: float, random: np.random.Generator
+    cases: Sequence[Case],
+    classes: Collection[str],
+    share: float,
+    random: np.random.Generator,
+    *,
+    score_apart: bool = True,
 ) -> Sides:
     """Hold out about `share` of the subjects, half to choose settings and half to be scored.
 
-    The score has first claim on whole subjects. Every class is learned and tuned on.
+    The score has first claim on whole subjects. Every class is learned and tuned on. Without
+    `score_apart`, all who are held out choose settings, and the scoring side is empty.
     """
     held: set[str] = set()
     with suppress(SubnyqError):
         held = hold_out(cases, classes, share, random)
     fitting, tuning = _apart(cases, held)
+    if held and not score_apart:
+        return Sides(fitting, tuning, [])
     if spare := _spare(tuning, classes, len(held) // 2, random):
         return Sides(fitting, *_apart(tuning, spare))
     wanted = 1 if held else max(1, round(share * len(_subjects(cases)) / 2))

@@ -134,6 +134,7 @@ class Link(Settings):
 
 class Training(Settings):
     validation: float = Field(default=0.2, gt=0, lt=1)
+    score_apart: bool = True
     classifier_sees_all: bool = False
     decoder_sees_all: bool = False
     all_leads: bool = False

@@ -40,7 +40,8 @@ class Corpus:
         people = [case for case in cases if any(span.label != noise for span in case.spans)]
         wanted = [label for label in self.classes if label not in _own_labels(recipe)]
         random = np.random.default_rng(seed)
-        self.sides = sides = split_three_ways(people, wanted, recipe.training.validation, random)
+        share, apart = recipe.training.validation, recipe.training.score_apart
+        self.sides = sides = split_three_ways(people, wanted, share, random, score_apart=apart)
         # A recording that is cut in time lies in the store once for each of its parts.
         copies = 1 if sum(map(len, sides)) == len(people) else len(sides)
         self._store = TrackStore(room * copies, len(recipe.signal.channels))

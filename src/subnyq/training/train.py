@@ -104,13 +104,14 @@ def _validate(model: Model, sides: Sides, progress: Progress) -> dict[str, Any]:
     """Score the model on data that neither taught it nor chose a setting."""
     # A decoder that has seen the held-out subjects can't be scored on them.
     reconstruct: Reconstruct = "none" if model.recipe.training.decoder_sees_all else "flagged"
-    scores = score(model, sides.scoring, reconstruct=reconstruct, progress=progress)
+    cases = sides.scoring or sides.tuning
+    scores = score(model, cases, reconstruct=reconstruct, progress=progress)
     # A model file names nobody.
     accuracies = [own["windows"]["accuracy"] for own in scores.pop("by_subject").values()]
     if known := [each for each in accuracies if each is not None]:
         scores["spread"] = {"lowest": min(known), "median": median(known), "highest": max(known)}
-    scores["same_person"] = sides.same_person
-    if int8 := score_int8(model, sides.scoring):
+    scores["same_person"], scores["chose_no_setting"] = sides.same_person, bool(sides.scoring)
+    if int8 := score_int8(model, cases):
         scores["int8"] = int8
     return scores
 

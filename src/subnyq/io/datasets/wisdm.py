@@ -69,7 +69,7 @@ def _shared_time(sensors: list[Doubles]) -> tuple[float, float]:
 @lru_cache(maxsize=1)
 def _trials(path: Path) -> dict[str, list[Doubles]]:
     """Return each sound trial's two sensors, as rows of seconds, x, y and z."""
-    tables, trials = list(map(_table, _files(path))), {}
+    tables, trials = list(map(_table, _files(path))), dict[str, list[Doubles]]()
     for code in ACTIVITIES:
         sensors = [values[:, codes == code] for codes, values in tables]
         steps_s = [np.diff(own[0]) for own in sensors]

@@ -64,12 +64,12 @@ class Terms(NamedTuple):
         costs = choices.shares if goal.saves == "samples" else choices.microwatts
         # What the held-out subjects spent at each price, or the points that they lost.
         if goal.is_budget:
-            thresholds = weights[f"usage-{goal.saves}"] @ costs
+            measured = weights[f"usage-{goal.saves}"] @ costs
         else:
-            thresholds = 100 * weights[f"loss-{goal.saves}"]
+            measured = 100 * weights[f"loss-{goal.saves}"]
         # Rounding error must not tip a whole number of millionths upwards.
         amounts, thresholds = (
-            np.ceil(each * MILLION - 1e-3).astype(np.int64) for each in (costs, thresholds)
+            np.ceil(each * MILLION - 1e-3).astype(np.int64) for each in (costs, measured)
         )
         return cls(relative_costs(costs), amounts, thresholds)
 

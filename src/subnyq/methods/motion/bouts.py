@@ -121,7 +121,8 @@ class BoutDrawer:
         )
 
     def _mixes(self, turns: Doubles, runs: int) -> Floats:
-        rotations, signs = Rotation.from_rotvec(turns).as_matrix(), np.ones((runs, 3, 1))
+        rotations = Rotation.from_rotvec(turns).as_matrix()
+        signs: Indices = np.ones((runs, 3, 1), np.int64)
         if self._settings.any_way_up:
             signs = self._random.choice((-1, 1), signs.shape)
         elif self._settings.either_wrist:

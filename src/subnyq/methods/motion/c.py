@@ -17,7 +17,6 @@ from subnyq.pipeline.stages import (
     require,
 )
 from subnyq.pipeline.stages.controller import Counters
-from subnyq.pipeline.stages.stage import NONE
 
 ACTIVITY_WINDOWS = 32
 
@@ -46,7 +45,7 @@ def activity_script(
     model: Pipeline,
     counts: Indices,
     channels: Sequence[int] | None = None,
-    goals: Mapping[int, Mapping[str, object]] = NONE,
+    goals: Mapping[int, Mapping[str, object]] | None = None,
 ) -> Integers:
     """Record the activity node in closed loop over (samples, channels), on a device that has
     these channels or else all. `goals` are set before the windows of those numbers."""
@@ -62,7 +61,7 @@ def activity_script(
     state: Counters = {}
     script.add(ActivityAction.START, channels, [True])
     for number in range(len(counts) // window):
-        if number in goals:
+        if goals and number in goals:
             controller, state = model.with_controller(goals[number]).controller(None, mask), {}
             level, own_terms = controller.start, vars(controller)
             script.add(ActivityAction.SET_GOAL, [own_terms["goal"], own_terms["amount"]], [True])
