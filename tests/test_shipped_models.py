@@ -95,6 +95,7 @@ def test_imu_wrist_reads_new_people_on_a_fifth_of_the_sensors_power(imu_wrist):
     scores = subnyq.evaluate(imu_wrist, "wisdm", sweep=False)
     assert (scores["subjects"], scores["subjects_left_out"]) == (11, 0)
     assert len(scores["windows"]["confusion"]) == 15
+    assert imu_wrist.card.validation["chose_no_setting"]
     assert scores["windows"]["accuracy"] >= 0.85
     assert scores["cost"]["modelled_energy"]["sensor_saved"] >= 0.8
 

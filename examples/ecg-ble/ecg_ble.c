@@ -13,8 +13,8 @@ bool ecg_ble_start(ecg_ble_t *link, snq_ecg_af_setup_t setup, ecg_ble_notify_t *
 {
     link->notify = notify;
     link->stack = stack;
-    link->written = link->taken = 0;
-    link->is_subscribed = link->is_marked = false;
+    link->written = link->taken = link->presses = link->marked = 0;
+    link->is_subscribed = false;
     setup.send = notify ? send_packet : NULL;
     setup.context = link;
     return snq_ecg_af_node_start(&link->node, &setup);
@@ -22,12 +22,14 @@ bool ecg_ble_start(ecg_ble_t *link, snq_ecg_af_setup_t setup, ecg_ble_notify_t *
 
 void ecg_ble_poll(ecg_ble_t *link, const int32_t *readings, size_t count)
 {
-    for (; link->taken != link->written; link->taken++)
+    for (; link->taken != link->written; link->taken = link->taken + 1)
         snq_ecg_af_node_receive(&link->node, &link->inbox[link->taken % ECG_BLE_INBOX], 1);
     if (count)
         snq_ecg_af_node_push(&link->node, readings, count);
-    if (atomic_exchange(&link->is_marked, false))
+    unsigned presses = link->presses;
+    if (presses != link->marked)
         snq_ecg_af_node_mark(&link->node);
+    link->marked = presses;
     snq_ecg_af_node_flush(&link->node);
 }
 
@@ -53,5 +55,5 @@ void ecg_ble_on_write(ecg_ble_t *link, const uint8_t *bytes, size_t count)
 
 void ecg_ble_on_button(ecg_ble_t *link)
 {
-    link->is_marked = true;
+    link->presses = link->presses + 1;
 }

@@ -6,9 +6,17 @@
 #ifndef ECG_BLE_H
 #define ECG_BLE_H
 
-#include <stdatomic.h>
-
 #include "snq_ecg_af.h"
+
+/* Each shared field has one writer, so a core with no atomic exchange will do. */
+#ifdef __cplusplus
+#include <atomic>
+using std::atomic_bool;
+using std::atomic_uint;
+extern "C" {
+#else
+#include <stdatomic.h>
+#endif
 
 #define ECG_BLE_PAYLOAD 20 /* what the default ATT MTU of 23 leaves */
 #define ECG_BLE_INBOX 256 /* a power of two */
@@ -22,7 +30,9 @@ typedef struct {
     void *stack;
     uint8_t inbox[ECG_BLE_INBOX];
     atomic_uint written, taken; /* bytes of the inbox, ever */
-    atomic_bool is_subscribed, is_marked;
+    atomic_uint presses;
+    unsigned marked; /* of those presses */
+    atomic_bool is_subscribed;
 } ecg_ble_t;
 
 /* From the main loop. `setup` is the node's, less `send` and `context`. */
@@ -42,5 +52,9 @@ void ecg_ble_on_write(ecg_ble_t *link, const uint8_t *bytes, size_t count);
 
 /* From the button's interrupt. */
 void ecg_ble_on_button(ecg_ble_t *link);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -8,9 +8,12 @@ typedef char the_model_must_be_for_motion[SNQ_ACTIVITY_CHANNEL_ACC_X == 0 && SNQ
 
 bool activity_start(activity_t *activity, const imu_board_t *board)
 {
+    bool fits = true; /* with room for a sensor that runs fast */
+    for (unsigned level = 0; level < SNQ_ACTIVITY_LEVELS; level++)
+        fits = fits && snq_activity_levels[level].samples * 9 / 8 <= IMU_MOST_SAMPLES;
     bool has_sensor = imu_start(&activity->imu, board);
     activity->end_us = board->now_us(board->context);
-    return snq_activity_node_start(&activity->node, SNQ_ACTIVITY_ALL_CHANNELS) && has_sensor;
+    return snq_activity_node_start(&activity->node, SNQ_ACTIVITY_ALL_CHANNELS) && has_sensor && fits;
 }
 
 void activity_next(activity_t *activity, snq_activity_decision_t *decision)

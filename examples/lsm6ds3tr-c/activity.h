@@ -15,10 +15,11 @@ typedef struct {
     int64_t end_us; /* of the last window */
 } activity_t;
 
+/* Return false if the sensor doesn't answer, or if a level needs a larger IMU_MOST_SAMPLES. */
 bool activity_start(activity_t *activity, const imu_board_t *board);
 
 /* Sleep through one window, and decide it. If the sensor fails, the window is unreadable.
- * Call it again promptly: the sensor stays on until then. */
+ * Call it again promptly, or call imu_stop: the sensor stays on until then. */
 void activity_next(activity_t *activity, snq_activity_decision_t *decision);
 
 #ifdef __cplusplus

@@ -153,6 +153,11 @@ static unsigned samples_back(const imu_t *imu, unsigned ticks)
     return (ticks * imu->burst.period_us + period_us / 2) / period_us;
 }
 
+static bool is_short(const imu_t *imu, unsigned wanted, unsigned read)
+{
+    return wanted && (read < 2 || samples_back(imu, wanted - 1) >= read + MOST_MISSING);
+}
+
 bool imu_read_burst(imu_t *imu, const imu_burst_t *burst)
 {
     unsigned rate = 1; /* the slowest that keeps up */
@@ -193,10 +198,8 @@ bool imu_read_burst(imu_t *imu, const imu_burst_t *burst)
     sleep_until(imu, end_us);
     drain_fifo(imu);
 
-    unsigned with_gyroscope = imu->count - imu->first_with_gyroscope;
-    if (imu->count < 2 || samples_back(imu, burst->samples - 1u) >= imu->count + (unsigned)MOST_MISSING ||
-        (burst->gyroscope_samples && !with_gyroscope))
-        imu->failed = true;
+    imu->failed = imu->failed || is_short(imu, burst->samples, imu->count) ||
+                  is_short(imu, burst->gyroscope_samples, imu->count - imu->first_with_gyroscope);
     return !imu->failed;
 }
 

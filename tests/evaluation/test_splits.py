@@ -61,7 +61,9 @@ def test_three_sides_share_no_time_lose_none_and_say_if_they_share_a_person(peop
         for at in range(sessions)
     ]
     classes = set("".join(people))
-    sides = split_three_ways(given_cases, sorted(classes), 0.3, np.random.default_rng(seed))
+    sides = split_three_ways(
+        given_cases, sorted(classes), 0.3, np.random.default_rng(seed), window_s=0.125
+    )
     for case in given_cases:
         parts = [each for side in sides for each in side if each.source == case.source]
         spans = sorted(
@@ -78,7 +80,9 @@ def test_three_sides_share_no_time_lose_none_and_say_if_they_share_a_person(peop
 
 @pytest.mark.parametrize(("count", "sizes"), [(2, [1, 1, 1]), (3, [1, 1, 1]), (20, [14, 3, 3])])
 def test_the_score_is_on_other_people_as_soon_as_there_are_two(count, sizes):
-    sides = split_three_ways(cases(*["ab"] * count), "ab", 0.3, np.random.default_rng(0))
+    sides = split_three_ways(
+        cases(*["ab"] * count), "ab", 0.3, np.random.default_rng(0), window_s=0.125
+    )
     assert [len(subjects(side)) for side in sides] == sizes
     assert not sides.same_person
 
@@ -86,5 +90,5 @@ def test_the_score_is_on_other_people_as_soon_as_there_are_two(count, sizes):
 def test_one_persons_sessions_stay_whole():
     (case,) = cases("ab")
     sessions = [replace(case, source=at) for at in range(5)]
-    sides = split_three_ways(sessions, "ab", 0.3, np.random.default_rng(0))
+    sides = split_three_ways(sessions, "ab", 0.3, np.random.default_rng(0), window_s=0.125)
     assert list(map(len, sides)) == [3, 1, 1]

@@ -1,5 +1,5 @@
 /* Reads bursts through the driver from a mock that reports the time, and prints what comes.
- * Usage: bursts CLOCK BUS_DOWN_S BROWN_OUT_S (STRIDE SAMPLES GYROSCOPE_SAMPLES)... */
+ * Usage: bursts CLOCK BUS_DOWN_S BROWN_OUT_S LATE_S (STRIDE SAMPLES GYROSCOPE_SAMPLES)... */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -31,7 +31,8 @@ int main(int count, char **arguments)
     }
     if (atof(arguments[3]))
         mock.brown_out_us = end_us + (int64_t)(1e6 * atof(arguments[3]));
-    for (char **at = arguments + 4; at < arguments + count; at += 3) {
+    for (char **at = arguments + 5; at < arguments + count; at += 3) {
+        board.sleep_until(&mock, end_us + (int64_t)(1e6 * atof(arguments[4])));
         end_us += WINDOW_US;
         imu_burst_t burst = {end_us, 20000 * (uint32_t)atoi(at[0]), (uint16_t)atoi(at[1]), (uint16_t)atoi(at[2])};
         mock.charge = 0;

@@ -27,8 +27,8 @@ def read(compile_c, tmp_path_factory):
     sources = Path(__file__).with_name("bursts.c"), EXAMPLE / "lsm6ds3tr_c.c", EXAMPLE / "mock.c"
     program = compile_c(folder, f"-I{EXAMPLE}", *sources, "-lm")
 
-    def run(bursts, clock=1, bus_down_s=0, brown_out_s=0):
-        numbers = clock, bus_down_s, brown_out_s, *np.ravel(bursts)
+    def run(bursts, clock=1, bus_down_s=0, brown_out_s=0, late_s=0):
+        numbers = clock, bus_down_s, brown_out_s, late_s, *np.ravel(bursts)
         lines = toolchain.run([program, *map(str, numbers)], folder).splitlines()
         rows = [np.array(line.split(), float) for line in lines]
         return [(row[0], row[1:].reshape(-1, 6)) for row in rows]
@@ -74,6 +74,11 @@ def test_a_fault_gives_no_wrong_sample_and_passes(read, fault, burst, time_s):
         assert not len(samples) or np.abs(samples - expected).max() < 4 * 20 * burst.stride
     assert len(faulty[-1][1])
     assert faulty[-1][0] == pytest.approx(sound[-1][0], rel=0.05)
+
+
+def test_a_late_call_makes_up_no_rotation(read):
+    sizes = [len(samples) for _, samples in read([Burst(4, 25, 0), Burst(4, 25, 12)], late_s=2.2)]
+    assert sizes[1] == 0
 
 
 def test_the_guides_simulation_labels_as_python_does(imu_activity, compile_c, tmp_path):

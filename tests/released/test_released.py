@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ecg, recording
+from support import assert_same_windows, ecg, motion, motion_recording, recording
 
 import subnyq
 
@@ -88,3 +88,9 @@ def test_a_format_1_model_sends_format_2_with_the_same_labels(tmp_path):
     direct = tiny.encode(source, tmp_path / "a.snq")
     assert subnyq.info(tmp_path / "a.snq")["format"] == 2
     assert tiny.run(tmp_path / "a.snq").windows.label.tolist() == direct.windows.label.tolist()
+
+
+def test_a_new_stream_of_the_first_imu_activity_opens_under_its_name(imu_activity, tmp_path):
+    first = subnyq.load(Path(subnyq.__file__).parent / "models" / "format-1" / "imu-activity.model")
+    direct = first.encode(motion_recording(motion("stroll")), tmp_path / "a.snq")
+    assert_same_windows(imu_activity.run(tmp_path / "a.snq").windows, direct.windows)

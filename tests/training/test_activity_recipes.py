@@ -83,7 +83,7 @@ def test_one_person_trains_and_the_score_says_so(tmp_path, capsys):
     merged = {"labels.merged": {"moving": ["Stroll", "sprint"]}, "classifier.unknown": False}
     model = subnyq.train("imu-activity", manifest, settings=QUICK | merged)
     assert model.classes == ("moving", "rest")
-    assert 0 < model.card.validation["windows"]["count"] <= 0.2 * 3 * 40 / 2.56
+    assert model.card.validation["windows"]["count"] == 3 * 3
     show_validation(model.describe())
     assert "same person" in capsys.readouterr().out
     scores = subnyq.evaluate(model, manifest, sweep=False)["windows"]

@@ -12,7 +12,7 @@ Row = Mapping[str, str]
 
 WIDTH = 80
 MOST_SUBJECTS = 50
-FEW_SUBJECTS = 10
+FEW_SUBJECTS, FEW_WINDOWS = 10, 30
 NOTHING = percent(None)
 DETECTION = {
     "sensitivity": "Sensitivity",
@@ -51,6 +51,8 @@ def show_validation(model: Scores) -> None:
     if count > 1 and (spread := scores.get("spread")):
         lowest, middle, highest = (percent(spread[key]) for key in ("lowest", "median", "highest"))
         say(f"  by subject: from {lowest} to {highest}, with a median of {middle}")
+    if scores["windows"]["count"] < FEW_WINDOWS:
+        _say("That is too little data for a score. Give longer recordings.")
     if scores.get("same_person"):
         _say("This says nothing of other people, who usually score much lower. Add subjects.")
     elif count < FEW_SUBJECTS:

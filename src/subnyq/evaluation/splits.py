@@ -37,6 +37,7 @@ def split_three_ways(
     share: float,
     random: np.random.Generator,
     *,
+    window_s: float,
     score_apart: bool = True,
 ) -> Sides:
     """Hold out about `share` of the subjects, half to choose settings and half to be scored.
@@ -57,9 +58,9 @@ def split_three_ways(
     if not scoring:
         scoring, tuning = tuning, []
     if not scoring:
-        fitting, scoring = _hold_out_within(fitting, classes, random)
+        fitting, scoring = _hold_out_within(fitting, classes, window_s, random)
     if not tuning:
-        fitting, tuning = _hold_out_within(fitting, classes, random)
+        fitting, tuning = _hold_out_within(fitting, classes, window_s, random)
     return Sides(fitting, tuning, scoring)
 
 
@@ -86,7 +87,7 @@ def _spare(
 
 
 def _hold_out_within(
-    cases: Sequence[Case], classes: Collection[str], random: np.random.Generator
+    cases: Sequence[Case], classes: Collection[str], window_s: float, random: np.random.Generator
 ) -> tuple[list[Case], list[Case]]:
     """Hold out whole recordings if each class has several, and else the end of each one's time."""
     sessions = [replace(case, subject=str(at)) for at, case in enumerate(cases)]
@@ -94,18 +95,21 @@ def _hold_out_within(
         held = hold_out(sessions, classes, SAME_PERSON_SHARE, random)
         sides = ([cases[int(each.subject)] for each in own] for own in _apart(sessions, held))
         return next(sides), next(sides)
-    earlier, later = zip(*(_cut(case, SAME_PERSON_SHARE) for case in cases), strict=True)
+    earlier, later = zip(*(_cut(case, window_s) for case in cases), strict=True)
     return [case for case in earlier if case.spans], [case for case in later if case.spans]
 
 
-def _cut(case: Case, share: float) -> tuple[Case, Case]:
-    """Cut off the last `share` of each label's time."""
+def _cut(case: Case, window_s: float) -> tuple[Case, Case]:
+    """Cut off the end of each label's time, where a window starts."""
     kept_s: dict[str, float] = defaultdict(float)
     for span in case.spans:
-        kept_s[span.label] += (1 - share) * (span.end_s - span.start_s)
+        kept_s[span.label] += (1 - SAME_PERSON_SHARE) * (span.end_s - span.start_s)
     earlier, later = list[Span](), list[Span]()
     for span in case.spans:
-        cut_s = min(span.start_s + max(kept_s[span.label], 0), span.end_s)
+        cut_s = span.start_s + kept_s[span.label]
+        if cut_s < span.end_s:
+            cut_s = (min(cut_s, span.end_s - window_s) + 1e-6) // window_s * window_s
+        cut_s = min(max(cut_s, span.start_s), span.end_s)
         kept_s[span.label] -= span.end_s - span.start_s
         earlier += [replace(span, end_s=cut_s)] * (cut_s > span.start_s)
         later += [replace(span, start_s=cut_s)] * (cut_s < span.end_s)

@@ -69,7 +69,7 @@ class MotionPower(Settings):
 class Device(Settings):
     battery_mwh: PositiveFloat
     front_end_uw: PositiveFloat
-    sleep_uw: NonNegativeFloat = 9.5
+    sleep_uw: NonNegativeFloat = 9.5  # for profiles, and stored models, that don't say
     nanojoules_per_cycle: NonNegativeFloat
     cycles_per_sample: NonNegativeFloat
     cycles_per_multiply_add: NonNegativeFloat

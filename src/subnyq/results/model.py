@@ -36,7 +36,7 @@ from subnyq.results.corrections import read_corrections
 from subnyq.results.fingerprints import check_same_recording
 from subnyq.results.folder import Origin, result_folder
 from subnyq.results.result import MEASUREMENTS, Result
-from subnyq.results.streams import format_1_key, open_stream
+from subnyq.results.streams import could_be_for, open_stream
 
 Writer = Callable[[Pipeline, Result, Path], None]
 
@@ -177,12 +177,12 @@ class Model(Pipeline):
         return model
 
     def _reader_of(self, stream: Path, notes: list[str]) -> Model:
-        """A shipped model passes a format-1 stream to the release of itself that made it."""
-        key, name = format_1_key(stream), self.recipe.name
-        if key not in (None, *self.lineage) and name in shipped(FORMER, ".model"):
+        """A shipped model passes a stream to the release of itself that made it."""
+        name = self.recipe.name
+        if name in shipped(FORMER, ".model") and not could_be_for(stream, self):
             former, current = _generations(name)
-            if key == former.key and current in self.lineage:
-                notes.append(f"the stream has format 1, so the {name} of 0.1.0 read it")
+            if current in self.lineage and could_be_for(stream, former):
+                notes.append(f"the {name} of 0.1.0 made the stream, and so read it")
                 device = {"device": self.recipe.device}
                 recipe = former.recipe.model_copy(update=device)
                 return self._like(Model(recipe, former.classes, former.weights, former.card))

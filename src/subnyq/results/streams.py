@@ -6,14 +6,20 @@ from pathlib import Path
 from subnyq.errors import SubnyqError
 from subnyq.link import format_1
 from subnyq.link.coder import RowCoder
-from subnyq.link.stream import Stream, read_stream, read_version
+from subnyq.link.stream import Stream, read_header, read_stream, read_version
 from subnyq.pipeline.gateway.connection import largest_frame
 from subnyq.pipeline.model import Pipeline
 
 
-def format_1_key(path: Path) -> int | None:
-    """Return the key of the one model that reads this stream, if it is of format 1."""
-    return format_1.read_header(path)[0].key if read_version(path) == 1 else None
+def could_be_for(path: Path, model: Pipeline) -> bool:
+    """Say whether a stream starts with this model's header, or with none that can be read."""
+    version = read_version(path)
+    if version == 1:
+        return format_1.read_header(path)[0].key in model.lineage
+    try:
+        return version is None or read_header(path).key == model.sensing_key
+    except SubnyqError:
+        return True
 
 
 def open_stream(path: Path, model: Pipeline) -> Stream:

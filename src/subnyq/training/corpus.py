@@ -41,7 +41,9 @@ class Corpus:
         wanted = [label for label in self.classes if label not in _own_labels(recipe)]
         random = np.random.default_rng(seed)
         share, apart = recipe.training.validation, recipe.training.score_apart
-        self.sides = sides = split_three_ways(people, wanted, share, random, score_apart=apart)
+        self.sides = sides = split_three_ways(
+            people, wanted, share, random, window_s=recipe.signal.window_s, score_apart=apart
+        )
         # A recording that is cut in time lies in the store once for each of its parts.
         copies = 1 if sum(map(len, sides)) == len(people) else len(sides)
         self._store = TrackStore(room * copies, len(recipe.signal.channels))
@@ -106,7 +108,7 @@ def _classes(recipe: Recipe, found: set[str]) -> list[str]:
             f"the training rows hold one class only ({', '.join(classes) or 'none'}); "
             "add recordings of another"
         )
-    if absent := set(rules.flagged) - set(classes):
+    if absent := set(rules.flagged) - {*classes, *[UNKNOWN] * recipe.classifier.learns_unknown}:
         raise SubnyqError(
             f"the recipe flags {min(absent)}, but the labels are {', '.join(classes)}; "
             "rename the label, or set labels.flagged"

@@ -15,6 +15,7 @@ from subnyq.integer.model import score_int8
 from subnyq.io import Channel, DataSet
 from subnyq.io.datasets.named import is_folder
 from subnyq.io.files import is_file
+from subnyq.io.spans import UNKNOWN
 from subnyq.pipeline.device import full_duty
 from subnyq.pipeline.gateway import Reconstruct
 from subnyq.pipeline.model import Card
@@ -58,7 +59,9 @@ def train(
     for key, file in recipe.files.items():
         if not is_file(file):
             raise SubnyqError(f"{file}: no such file; correct {key}")
-    data_sets = open_all(given)
+    data_sets, rules = open_all(given), recipe.labels
+    if recipe.classifier.learns_unknown:  # however the data spells it
+        rules = rules.model_copy(update={"merged": {UNKNOWN: (UNKNOWN,)} | (rules.merged or {})})
     cases, digests, channels, room = [], [], [], 0
     without_signal = []
     records: dict[str, list[str]] = {each.name: [] for each in data_sets if each.may_be_part}
@@ -68,7 +71,7 @@ def train(
         if case.spans and not recording.channels:
             without_signal.append(replace(case, source=recording))
         elif case.spans:
-            cases.append(case.merged(recipe.labels))
+            cases.append(case.merged(rules))
             digests.append(recording.digest())
             if any(span.label != recipe.labels.noise for span in case.spans):
                 channels.append(recording.channels)

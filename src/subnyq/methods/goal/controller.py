@@ -38,6 +38,8 @@ LARGEST_AMOUNT = 1 << 40
 
 
 class Goal(IntEnum):
+    """Energy and samples take turns, in the C's tables too."""
+
     GIVE_UP = 0
     GIVE_UP_SAMPLES = 1
     BUDGET_UW = 2

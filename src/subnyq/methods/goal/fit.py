@@ -7,6 +7,7 @@ import numpy as np
 from subnyq.arrays import Doubles, Floats, Indices
 from subnyq.evaluation.cases import NO_LABEL
 from subnyq.integer.arithmetic import fixed
+from subnyq.io.spans import UNKNOWN
 from subnyq.methods.goal.controller import (
     BITS,
     EDGES,
@@ -99,5 +100,6 @@ def _tabulate(job: Job, classifier: CausalClassifier, held_out: Rollouts) -> Flo
     if job.recipe.classifier.learns_unknown:
         # No held-out window shows what to do here. While `unknown` is in doubt, sense as for the
         # least sure of labels. Once it is sure, no level is worth more than the cheapest.
-        risks[-1 - bands : -2], risks[-2] = usual[0], 0
+        first = job.pipeline.classes.index(UNKNOWN) * bands
+        risks[first : first + bands - 1], risks[first + bands - 1] = usual[0], 0
     return risks

@@ -19,10 +19,10 @@ from subnyq.pipeline.stages import Signal, Weights
 FINE = 2**NODE.mean
 """Logits and mean counts are kept in these parts of one."""
 
-SEEN, EVIDENCE, WORN, POSTURE, STATE = 0, 1, 2, 3, 6
-"""Places in the state, and its size. Zeros are the state of a device that has not yet moved."""
+SEEN, EVIDENCE, WORN, QUIET, POSTURE, STATE = 0, 1, 2, 3, 4, 7
+"""Places in the state, and its size. Zeros are the state at the start."""
 
-SPAN = 8  # windows over which the evidence for `unknown` is averaged
+SPAN = 8  # windows over which the evidence for `unknown`, and the posture, are averaged
 MOST_AGAINST, MOST_FOR = 3, 6  # logits that one window can add to it
 STEEPNESS = 4  # of the last logit against that evidence
 MOST_COST = 0.0125  # the share of held-out windows that may be right but for `unknown`
@@ -31,10 +31,12 @@ LEAST_MARGIN, MOST_MARGIN = 0.25, 1.5
 NOISES_G = 0.006, 0.004, 0.002
 """Mean absolute deviations up to which a burst may be a sensor's own noise."""
 
-WORN_WINDOWS, DRIFT_WINDOWS = 12, 4  # for which movement, and drift, show that a device is worn
-DRIFT_DEVIATIONS = 3
+# The evidence that a device is worn is a CUSUM of its mean's squared drift, less USUAL_DRIFT. In
+# these units noise alone drifts by about 4, so a device that is put down takes about 12 windows.
+DRIFT_UNIT, USUAL_DRIFT, MOST_DRIFT = 4, 12, 60
+LEAST_WORN, FIRST_WORN, MOST_WORN = -12, 4, 92
 LARGEST_MEAN = 1 << 23  # the state is 32-bit floats
-MOST_LOST = 0.1  # of a label's time, to the rule for a device at rest
+MOST_LOST = 0.05  # of a label's time, to the rule for a device at rest
 
 
 class Rejector(NamedTuple):
@@ -139,24 +141,24 @@ def _is_at_rest(axes: Indices, limit: int, state: Floats) -> bool:
     length = axes.shape[1]
     means = np.empty(3, np.int64)
     noise = shift = 0
-    is_first = not state[POSTURE:].any()
     for axis in range(3):
         mean = int(axes[axis].sum() * FINE / length)
         for count in axes[axis]:
             noise += abs(count * FINE - mean)
         means[axis] = min(max(mean, -LARGEST_MEAN), LARGEST_MEAN)
-        shift += 0 if is_first else abs(means[axis] - int(state[POSTURE + axis]))
+        shift += abs(means[axis] - int(state[POSTURE + axis]))
     noise //= length - 1
-    has_moved = noise > limit or shift > 3 * limit
-    if has_moved:
-        state[WORN] = WORN_WINDOWS
-    elif shift**2 * length > (DRIFT_DEVIATIONS * max(noise, 3 * FINE)) ** 2:
-        state[WORN] = min(state[WORN] + DRIFT_WINDOWS, WORN_WINDOWS)
+    quiet = int(state[QUIET])  # windows in the mean posture
+    if noise > limit or (quiet and shift > 3 * limit):
+        worn, quiet = MOST_WORN, 0
+    elif quiet:
+        drift = DRIFT_UNIT * shift**2 * length * quiet // (max(noise, 3 * FINE) ** 2 * (quiet + 1))
+        worn = int(state[WORN]) + min(drift, MOST_DRIFT) - USUAL_DRIFT
     else:
-        state[WORN] = max(state[WORN] - 1, -DRIFT_WINDOWS)
+        worn = FIRST_WORN
+    state[WORN], state[QUIET] = min(max(worn, LEAST_WORN), MOST_WORN), min(quiet + 1, SPAN)
     for axis in range(3):
-        before = int(state[POSTURE + axis])
-        state[POSTURE + axis] += int((means[axis] - before) / (1 if has_moved or is_first else 4))
+        state[POSTURE + axis] += int((means[axis] - int(state[POSTURE + axis])) / int(state[QUIET]))
     return bool(state[WORN] <= 0)
 
 
