@@ -22,7 +22,6 @@ from subnyq.training.tracks import Track, find_segments
 CHANGE_CHANCE = 0.2  # for each window of a spliced run
 PACE = 1.12
 VIGOUR = 0.1
-SLIP = 0.4  # of the tilt, between one activity and the next
 CROWN_TURNED = 0.15  # the share of watches that are worn the other way round
 
 
@@ -104,7 +103,7 @@ class BoutDrawer:
         own, other = np.searchsorted(self._edges, [first, last], side="right") - 1
         tilt = self._settings.tilt
         turns = random.normal(0, tilt, (count, 1, 3)) + held(
-            random.normal(0, SLIP * tilt, (count, length, 3))
+            random.normal(0, self._settings.slip * tilt, (count, length, 3))
         )
         gains = held(np.exp(random.normal(0, VIGOUR, began.shape))).ravel()
         labels = np.where(own == other, self._labels[own], NO_LABEL).astype(np.int64)
