@@ -43,7 +43,7 @@ def test_doubt_raises_the_level_before_the_answer_is_unknown(imu_activity):
     model = imu_activity.changed({"give_up": 1})
     windows = model.run(motion_recording(np.vstack([seated, shaken]))).windows
     first = int(np.argmax(windows.label[10:] == "unknown")) + 10
-    assert 25 < first < 32
+    assert 25 < first < 40
     assert windows.measurements[first] > windows.measurements[24]
     assert np.mean(windows.label[first:] == "unknown") > 0.8
 

@@ -59,7 +59,8 @@ def study(recipe, data, settings, *, seed, few_people):
         {name: _point(own) for name, own in scores[kind].items()}
         for kind in ("levels", "operating_points")
     )
-    return Study(recipe, list(model.classes), *_decide(model, data), fixed, adaptive)
+    classes = [label for label in model.classes if label != "unknown"]  # which is never true
+    return Study(recipe, classes, *_decide(model, data), fixed, adaptive)
 
 
 def _few_people(data):

@@ -27,7 +27,9 @@ def test_train_evaluate_and_run_work_in_a_row(subnyq, patients, tmp_path):
     settings = [f"--set={key}={value}" for key, value in QUICK_TSCAR.items()]
     status, output, _ = subnyq("train", "tscar", patients, "-o", "m.model", *settings)
     assert status == 0
-    assert "always guessing the commonest class" in output.splitlines()[-1]
+    assert "always guessing the commonest class" in output
+    assert "who chose no setting" in output
+    assert "few subjects" in output.splitlines()[-1]
     assert json.loads(subnyq("evaluate", "m.model", patients, "--json")[1])["subjects"] == 2
     assert "Sensitivity" in subnyq("evaluate", "m.model", patients)[1]
     assert json.loads(subnyq("info", "m.model", "--json")[1])["recipe"]["name"] == "tscar"

@@ -12,10 +12,6 @@ from subnyq.training import rollouts
 
 pytest.importorskip("torch", reason="training networks needs the train extra")
 
-RESERVED = 4
-"""Bytes a value that tracemalloc counts and no page backs: both sides of the split reserve room
-for all the data."""
-
 
 def peak(recipe, manifest, settings):
     tracemalloc.start()
@@ -37,7 +33,7 @@ def bytes_a_value(recipe, sources, settings, folder):
     few = write_manifest(folder / "few.csv", rows[: 4 * len(sources)])
     many = write_manifest(folder / "many.csv", rows)
     subnyq.train(recipe, few, settings=settings)  # imports and compiles
-    return (peak(recipe, many, settings) - peak(recipe, few, settings)) / values - RESERVED
+    return (peak(recipe, many, settings) - peak(recipe, few, settings)) / values
 
 
 def test_ecg_training_makes_no_copy_of_its_data(ecg_af, tmp_path, monkeypatch):

@@ -64,7 +64,7 @@ def test_one_recording_under_two_names_is_one_subject(patients, tmp_path):
     twice = [*rows(patients, [0]), *rows(patients, [0], subject="twin")]
     model = subnyq.train("tscar", write_manifest(tmp_path / "m.csv", twice), settings=QUICK_TSCAR)
     assert model.card.validation["same_person"]
-    assert model.card.validation["windows"]["count"] <= 24
+    assert model.card.validation["windows"]["count"] == 2 * 24  # the last fifth of each copy
 
 
 def test_a_model_is_never_saved_over_another_kind_of_file(tscar, tmp_path):

@@ -35,6 +35,7 @@ class Case:
     spans: tuple[Span, ...]
     label: str | None = None  # set if one label was given for the whole recording
     covered: tuple[Span, ...] = ()  # the time that its rows list, if that is not all
+    digest: str = ""  # of its recording, once known
 
     def open(self) -> Recording:
         return self.source if isinstance(self.source, Recording) else self.source.read()

@@ -90,11 +90,13 @@ def _hold_out_within(
     cases: Sequence[Case], classes: Collection[str], window_s: float, random: np.random.Generator
 ) -> tuple[list[Case], list[Case]]:
     """Hold out whole recordings if each class has several, and else the end of each one's time."""
-    sessions = [replace(case, subject=str(at)) for at, case in enumerate(cases)]
+    sessions = [replace(case, subject=case.digest or str(at)) for at, case in enumerate(cases)]
     with suppress(SubnyqError):
         held = hold_out(sessions, classes, SAME_PERSON_SHARE, random)
-        sides = ([cases[int(each.subject)] for each in own] for own in _apart(sessions, held))
-        return next(sides), next(sides)
+        sides: tuple[list[Case], list[Case]] = [], []
+        for case, session in zip(cases, sessions, strict=True):
+            sides[session.subject in held].append(case)
+        return sides
     earlier, later = zip(*(_cut(case, window_s) for case in cases), strict=True)
     return [case for case in earlier if case.spans], [case for case in later if case.spans]
 
@@ -133,7 +135,8 @@ def join_twins(cases: Sequence[Case], digests: Sequence[str]) -> list[Case]:
         earlier, own = first_name(owner.setdefault(digest, case.subject)), first_name(case.subject)
         if own != earlier:
             same_as[own] = earlier
-    return [replace(case, subject=first_name(case.subject)) for case in cases]
+    pairs = zip(cases, digests, strict=True)
+    return [replace(case, subject=first_name(case.subject), digest=own) for case, own in pairs]
 
 
 def hold_out(

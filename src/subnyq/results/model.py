@@ -17,7 +17,7 @@ from subnyq.io import Recording, read
 from subnyq.io.files import atomic_file
 from subnyq.io.gaps import split_gaps
 from subnyq.io.readers import is_stream
-from subnyq.io.spans import UNREADABLE
+from subnyq.io.spans import UNKNOWN, UNREADABLE
 from subnyq.link.frames import SESSIONS
 from subnyq.link.stream import Stream
 from subnyq.pipeline.archive import MALFORMED, SEAL, Arrays, damaged, read_archive
@@ -250,7 +250,7 @@ def load(name: str | Path) -> Model:
 
 def _fits_its_weights(model: Model) -> bool:
     """Try the stages of a file that has no checksum over its settings."""
-    known = [label for label in model.classes if label != UNREADABLE]
+    known = [label for label in model.classes if label not in (UNKNOWN, UNREADABLE)]
     try:
         sensor, classifier, signal = model.sensor, model.classifier, model.recipe.signal
         shape = classifier.past + classifier.future + 1, signal.window, len(signal.channels)
