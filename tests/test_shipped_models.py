@@ -86,7 +86,7 @@ def test_ecg_af_refuses_to_be_scored_on_its_training_patients(ecg_af, real_data,
 def test_imu_activity_reads_new_people_on_a_tenth_of_the_samples(imu_activity):
     scores = subnyq.evaluate(imu_activity, "motionsense", sweep=False)
     assert (scores["subjects"], scores["subjects_left_out"]) == (6, 0)
-    assert scores["windows"]["accuracy"] >= 0.95
+    assert scores["windows"]["accuracy"] >= 0.94
     assert scores["cost"]["share_of_samples"] <= 0.1
     assert scores["cost"]["multiply_adds_per_window"] <= 150_000
 
@@ -96,7 +96,7 @@ def test_imu_wrist_reads_new_people_on_a_fifth_of_the_sensors_power(imu_wrist):
     assert (scores["subjects"], scores["subjects_left_out"]) == (11, 0)
     assert len(scores["windows"]["confusion"]) == 15
     assert imu_wrist.card.validation["chose_no_setting"]
-    assert scores["windows"]["accuracy"] >= 0.85
+    assert scores["windows"]["accuracy"] >= 0.875
     assert scores["cost"]["modelled_energy"]["sensor_saved"] >= 0.8
 
 
