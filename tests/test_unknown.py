@@ -8,7 +8,7 @@ from support import command, motion, motion_recording, table
 
 import subnyq
 from subnyq.integer import IntegerModel
-from subnyq.methods.motion.unknown import MOST_MARGIN, choose_margin
+from subnyq.methods.motion.thresholds import MOST_MARGIN, choose_margin
 
 MODELS = pytest.mark.parametrize("name", ["imu-activity", "imu-wrist"])
 

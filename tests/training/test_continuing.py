@@ -1,5 +1,7 @@
 """`train --from`: a model goes on from another, on reviewed results or on recordings."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support import command, ecg, eventful, motion, motion_recording, recording, write_manifest
@@ -121,3 +123,15 @@ def test_an_activity_model_learns_from_a_review_too(imu_activity, tmp_path):
 def test_what_cannot_be_continued_says_why(ecg_af, tmp_path, recipe, rows, options, cause):
     with pytest.raises(subnyq.SubnyqError, match=cause):
         subnyq.train(recipe, reviewed(ecg_af, recording(ecg(30)), tmp_path, rows), **options)
+
+
+def test_a_folder_of_an_earlier_shipped_model_names_the_model_that_can_learn_from_it(
+    imu_activity, quickly, tmp_path
+):
+    stream = Path(__file__).parents[1] / "released" / "format-1" / "imu-activity.snq"
+    reviewed(imu_activity, stream, tmp_path / "old", "0,20,walking")
+    with pytest.raises(subnyq.SubnyqError, match="Run the recording again") as raised:
+        subnyq.train("imu-activity", tmp_path, from_model="imu-activity")
+    former = str(raised.value).rpartition("that model, ")[2]
+    model = subnyq.train("imu-activity", tmp_path, from_model=former)
+    assert model.card.continued_from[0].windows == 7

@@ -68,6 +68,14 @@ def _subjects(cases: Sequence[Case]) -> set[str]:
     return {case.subject for case in cases}
 
 
+def _subjects_by_class(cases: Sequence[Case], classes: Collection[str]) -> dict[str, set[str]]:
+    by_class: dict[str, set[str]] = {label: set() for label in classes}
+    for case in cases:
+        for span in case.spans:
+            by_class.get(span.label, set()).add(case.subject)
+    return by_class
+
+
 def _apart(cases: Sequence[Case], subjects: set[str]) -> tuple[list[Case], list[Case]]:
     others = [case for case in cases if case.subject not in subjects]
     return others, [case for case in cases if case.subject in subjects]
@@ -77,10 +85,7 @@ def _spare(
     cases: Sequence[Case], classes: Collection[str], wanted: int, random: np.random.Generator
 ) -> set[str]:
     """Choose up to so many subjects, without whom the others still have every class."""
-    by_class = [
-        {case.subject for case in cases if any(span.label == label for span in case.spans)}
-        for label in classes
-    ]
+    by_class = list(_subjects_by_class(cases, classes).values())
     # Half of each class's first, or a rare class might not be scored at all.
     groups = [(own, min(wanted, len(own) // 2)) for own in sorted(by_class, key=len)]
     return _draw([*groups, (set().union(*by_class), wanted)], by_class, random, wanted)
@@ -121,7 +126,7 @@ def _cut(case: Case, window_s: float) -> tuple[Case, Case]:
     return first, second
 
 
-def join_twins(cases: Sequence[Case], digests: Sequence[str]) -> list[Case]:
+def join_twins(cases: Sequence[Case]) -> list[Case]:
     """Make one subject of any who share a recording, so that it can't be on both sides."""
     owner: dict[str, str] = {}
     same_as: dict[str, str] = {}
@@ -131,24 +136,22 @@ def join_twins(cases: Sequence[Case], digests: Sequence[str]) -> list[Case]:
             subject = same_as[subject]
         return subject
 
-    for case, digest in zip(cases, digests, strict=True):
-        earlier, own = first_name(owner.setdefault(digest, case.subject)), first_name(case.subject)
-        if own != earlier:
+    for case in cases:
+        earlier = first_name(owner.setdefault(case.digest, case.subject))
+        if (own := first_name(case.subject)) != earlier:
             same_as[own] = earlier
-    pairs = zip(cases, digests, strict=True)
-    return [replace(case, subject=first_name(case.subject), digest=own) for case, own in pairs]
+    return [replace(case, subject=first_name(case.subject)) for case in cases]
 
 
 def hold_out(
     cases: Sequence[Case], classes: Collection[str], share: float, random: np.random.Generator
 ) -> set[str]:
     """Choose about `share` of the subjects of each class in each data set."""
-    by_class: dict[str, set[str]] = {label: set() for label in classes}
+    by_class = _subjects_by_class(cases, classes)
     strata: dict[tuple[str, str], set[str]] = defaultdict(set)
     for case in cases:
         for label in {span.label for span in case.spans}:
             strata[case.data, label].add(case.subject)
-            by_class.get(label, set()).add(case.subject)
     for label, subjects in by_class.items():
         if len(subjects) < 2:
             raise SubnyqError(

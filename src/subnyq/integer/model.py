@@ -8,8 +8,6 @@ from subnyq.errors import SubnyqError
 from subnyq.evaluation.cases import Case
 from subnyq.evaluation.evaluate import score
 from subnyq.integer.network import IntegerNetwork
-from subnyq.pipeline.model import Card
-from subnyq.pipeline.recipe import Recipe
 from subnyq.pipeline.stages import Classifier
 from subnyq.pipeline.stages.registry import kinds_where
 from subnyq.results.model import Model
@@ -30,11 +28,8 @@ class IntegerModel(Model):
         super().__init__(model.recipe, model.classes, model.weights, model.card)
         self._build = settings.build_integer
 
-    def _rebuilt(self, recipe: Recipe, card: Card) -> Self:
-        return type(self)(Model(recipe, self.classes, self.weights, card))
-
-    def _like(self, model: Model) -> Model:
-        return IntegerModel(model)
+    def _rebuilt(self, *parts: Any) -> Self:
+        return type(self)(Model(*parts))
 
     def __reduce__(self) -> tuple[type[Model], tuple[object, ...]]:
         return IntegerModel, (Model(self.recipe, self.classes, self.weights, self.card),)

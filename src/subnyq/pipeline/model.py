@@ -113,10 +113,10 @@ class Pipeline:
 
     def replaced(self, *, recipe: Recipe | None = None, card: Card | None = None) -> Self:
         """Return a copy with the same weights."""
-        return self._rebuilt(recipe or self.recipe, card or self.card)
+        return self._rebuilt(recipe or self.recipe, self.classes, self.weights, card or self.card)
 
-    def _rebuilt(self, recipe: Recipe, card: Card) -> Self:
-        return type(self)(recipe, self.classes, self.weights, card)
+    def _rebuilt(self, *parts: Any) -> Self:
+        return type(self)(*parts)
 
     def with_controller(self, settings: Mapping[str, object]) -> Self:
         keys = {f"controller.{key}": value for key, value in settings.items()}

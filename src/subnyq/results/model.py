@@ -72,8 +72,10 @@ class Model(Pipeline):
         if isinstance(source, Path):
             name = str(source)
             with naming(name):
-                model = self._reader_of(source, notes)
+                model = self.reader_of(source)
                 opened = open_stream(source, model)
+            if model is not self:
+                notes.append(f"the {self.recipe.name} of 0.1.0 made the stream, and so read it")
             gateway = model.gateway(level=level, reconstruct=reconstruct)
             updates = gateway.replay(opened)
         else:
@@ -172,20 +174,14 @@ class Model(Pipeline):
         """Return a gateway that goes on from where `gateway.save()` was called."""
         return Gateway.resume(self, state)
 
-    def _like(self, model: Model) -> Model:
-        """Return another model in this one's arithmetic."""
-        return model
-
-    def _reader_of(self, stream: Path, notes: list[str]) -> Model:
-        """A shipped model passes a stream to the release of itself that made it."""
+    def reader_of(self, stream: Path) -> Model:
+        """Return this model, unless it is a shipped one whose earlier release made the stream."""
         name = self.recipe.name
         if name in shipped(FORMER, ".model") and not could_be_for(stream, self):
             former, current = _generations(name)
             if current in self.lineage and could_be_for(stream, former):
-                notes.append(f"the {name} of 0.1.0 made the stream, and so read it")
-                device = {"device": self.recipe.device}
-                recipe = former.recipe.model_copy(update=device)
-                return self._like(Model(recipe, former.classes, former.weights, former.card))
+                recipe = former.recipe.model_copy(update={"device": self.recipe.device})
+                return self._rebuilt(recipe, former.classes, former.weights, former.card)
         return self
 
     def _sense(

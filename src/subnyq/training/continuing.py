@@ -8,13 +8,14 @@ from subnyq.errors import SubnyqError, naming
 from subnyq.evaluation.cases import NO_LABEL, read_cases
 from subnyq.io import DataSet, Span
 from subnyq.io.files import is_file
+from subnyq.link.stream import Stream
 from subnyq.pipeline.model import Parent
-from subnyq.pipeline.recipe import Recipe
+from subnyq.pipeline.recipe import Recipe, shipped
 from subnyq.progress import Progress
 from subnyq.results.corrections import CORRECTIONS, check_within, read_corrections
 from subnyq.results.fingerprints import fingerprints_in
 from subnyq.results.folder import find_results
-from subnyq.results.model import Model
+from subnyq.results.model import FORMER, Model
 from subnyq.results.readers import read_summary, stream_in
 from subnyq.results.reviewed import decided_spans
 from subnyq.results.streams import open_stream
@@ -40,7 +41,7 @@ def continue_from(
     for done, (folder, spans) in enumerate(studies, 1):
         with naming(folder):
             _check_labels(model, spans)
-            stream = open_stream(stream_in(folder), model)
+            stream = _open(stream_in(folder), model)
             seen |= fingerprints_in(model, stream.items)
             lessons += lessons_of(model, stream, spans)
         progress("Reading", done / len(studies))
@@ -71,6 +72,16 @@ def continue_from(
         )
     )
     return model
+
+
+def _open(path: Path, model: Model) -> Stream:
+    if model.reader_of(path) is not model:
+        former = shipped(FORMER, ".model")[model.recipe.name]
+        raise SubnyqError(
+            f"the {model.recipe.name} of 0.1.0 sensed this in another way.\nRun the recording "
+            f"again, which keeps its corrections; or go on from that model, {former}"
+        )
+    return open_stream(path, model)
 
 
 def _with_recipe(parent: Model, recipe: Recipe) -> Model:

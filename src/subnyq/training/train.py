@@ -62,7 +62,7 @@ def train(
     data_sets, rules = open_all(given), recipe.labels
     if recipe.classifier.learns_unknown:  # however the data spells it
         rules = rules.model_copy(update={"merged": {UNKNOWN: (UNKNOWN,)} | (rules.merged or {})})
-    cases, digests, channels, room = [], [], [], 0
+    cases, channels, room = [], [], 0
     without_signal = []
     records: dict[str, list[str]] = {each.name: [] for each in data_sets if each.may_be_part}
     for case, recording in read_cases(data_sets, "train", recipe.labels.notes):
@@ -71,12 +71,11 @@ def train(
         if case.spans and not recording.channels:
             without_signal.append(replace(case, source=recording))
         elif case.spans:
-            cases.append(case.merged(rules))
-            digests.append(recording.digest())
+            cases.append(replace(case.merged(rules), digest=recording.digest()))
             if any(span.label != recipe.labels.noise for span in case.spans):
                 channels.append(recording.channels)
                 room += room_for(recording, recipe)
-    cases = join_twins(cases, digests)
+    cases = join_twins(cases)
     with naming(", ".join(data_set.name for data_set in data_sets)):
         recipe = _with_channels_of(recipe, channels)
         always_on = full_duty(recipe.signal)
@@ -86,7 +85,7 @@ def train(
         seed=seed,
         data={data_set.name: data_set.credit for data_set in data_sets},
         records={name: own for name, own in records.items() if own},
-        seen=sorted(set(digests)),
+        seen=sorted({case.digest for case in cases}),
     )
     weights = corpus.fit(trainers)
     # What the files held is now in the weights, and their folders are nobody's business.

@@ -178,11 +178,12 @@ def _read(
 ) -> Floats:
     channels = samples.shape[1]
     kept = np.zeros((len(rows), channels, len(times)), np.float32)
-    own, other = np.empty((2, channels, len(times)), np.float32)
+    own, other = np.zeros((2, channels, len(times)), np.float32)
     for index, row in enumerate(rows):
         _gather(samples, starts[row], speeds[row], times, own)
-        _gather(samples, others[row], speeds[row], times, other)
         posture_share, movement_share = shares[row]
+        if posture_share or movement_share:
+            _gather(samples, others[row], speeds[row], times, other)
         for source in range(channels):
             mean, other_mean = own[source].mean(), other[source].mean()
             posture = mean + posture_share * (other_mean - mean)

@@ -6,7 +6,7 @@ Its work grows with the burst. The memory lets a cheap level confirm what an exp
 import numpy as np
 
 from subnyq.arrays import Floats
-from subnyq.methods.motion.features import Features
+from subnyq.methods.motion.features import Features, network_inputs
 from subnyq.methods.motion.sensor import BurstSensor
 from subnyq.methods.motion.unknown import STATE, Rejector
 from subnyq.pipeline.stages import CausalClassifier, Measurements, Weights
@@ -31,11 +31,7 @@ class MotionClassifier(CausalClassifier):
     def step(self, measurements: Measurements, level: int, memory: Floats) -> tuple[Floats, Floats]:
         counts, size = self._sensor.kept(measurements, level), self._memory_size
         signal, summary = self._features(counts, self._sensor.bursts[level])
-        output = self._network(
-            signal=signal[:, :, None],
-            summary=summary[..., None, None],
-            memory=memory[:, :size, None, None],
-        )[..., 0, 0]
+        output = self._network(**network_inputs(signal, summary, memory[:, :size]))[..., 0, 0]
         logits, after = output[:, :-size], output[:, -size:]
         if self._rejector:
             after = np.concatenate([after, memory[:, size:]], axis=1)

@@ -61,6 +61,15 @@ class Features:
         return _as_floats(features, means, describe_burst(burst), *scaling)
 
 
+def network_inputs(signal: Floats, summary: Floats, memory: Floats) -> dict[str, Floats]:
+    """Shape the stored network's three inputs, which are images of height 1."""
+    return {
+        "signal": signal[:, :, None],
+        "summary": summary[..., None, None],
+        "memory": memory[..., None, None],
+    }
+
+
 def describe_burst(burst: Burst) -> tuple[float, float, float]:
     return math.log2(burst.stride) / 2, burst.samples / 24, burst.gyroscope_samples / 12
 

@@ -12,11 +12,11 @@ from subnyq.arrays import Doubles, Floats
 from subnyq.evaluation.cases import NO_LABEL
 from subnyq.methods.motion import levels
 from subnyq.methods.motion.bouts import BoutDrawer
-from subnyq.methods.motion.features import Features
+from subnyq.methods.motion.features import Features, network_inputs
 from subnyq.methods.motion.network import MotionNetwork, load_network
 from subnyq.methods.motion.sensor import Burst, BurstSensor
 from subnyq.methods.motion.settings import BurstsSettings, MotionSettings
-from subnyq.methods.motion.unknown import MOST_MARGIN, choose_margin, choose_noise
+from subnyq.methods.motion.thresholds import MOST_MARGIN, choose_margin, choose_noise
 from subnyq.pipeline.energy import Costs
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.stages import (
@@ -141,11 +141,8 @@ def _examples(
     examples = []
     used = np.arange(64 * len(bursts)) % len(bursts)
     for _, kept, burst in drawer.read(drawer.draw(64, len(bursts)), bursts, used):
-        signal, summary = features(kept, burst)
-        memory = job.random.uniform(-1, 1, (len(kept), settings.memory, 1, 1)).astype(np.float32)
-        examples.append(
-            {"signal": signal[:, :, None], "summary": summary[..., None, None], "memory": memory}
-        )
+        memory = job.random.uniform(-1, 1, (len(kept), settings.memory)).astype(np.float32)
+        examples.append(network_inputs(*features(kept, burst), memory))
     return examples
 
 
@@ -193,10 +190,9 @@ def _calibrate(trace: Trace, known: int, identity: Floats) -> Floats:
     calibration, scored = identity.copy(), (trace.labels != NO_LABEL) & (trace.labels < known)
     for level, own in enumerate(calibration):
         chosen = scored & (trace.levels == level)
+        logits, labels = trace.logits[chosen, :known], trace.labels[chosen]
         # A few subjects can't say which labels are common, so there are no biases.
-        own[0] = fit_calibration(trace.logits[chosen, :known], trace.labels[chosen], biases=False)[
-            0
-        ]
+        own[0] = fit_calibration(logits, labels, biases=False)[0]
     return calibration
 
 

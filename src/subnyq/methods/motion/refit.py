@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from subnyq.arrays import Floats, Indices
-from subnyq.methods.motion.features import Features
+from subnyq.methods.motion.features import Features, network_inputs
 from subnyq.methods.motion.network import load_network
 from subnyq.methods.motion.sensor import BurstSensor
 from subnyq.methods.motion.settings import MotionSettings
@@ -60,12 +60,9 @@ def refit_classifier(settings: MotionSettings, course: Course) -> dict[str, Weig
         return mistakes(logits, labels) + REHEARSAL * remembered
 
     refit_network(network, loss, UPDATES, PULL, lambda done: course.progress("Classifier", done))
+    size = network.gru_hidden.in_channels
     examples = [
-        {
-            "signal": signal[:, :, None],
-            "summary": summary[..., None, None],
-            "memory": np.zeros((len(signal), network.gru_hidden.in_channels, 1, 1), np.float32),
-        }
+        network_inputs(signal, summary, np.zeros((len(signal), size), np.float32))
         for signal, summary in inputs(draw()[0], np.ones(RUNS * RUN_WINDOWS))[0]
     ]
     graph = with_layers(weights["network.onnx"], list(network.children()), examples)

@@ -10,7 +10,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from subnyq.arrays import Floats, Indices
-from subnyq.evaluation.cases import NO_LABEL
 from subnyq.io.modalities import ACCELERATION
 from subnyq.jit import compiled
 from subnyq.methods.motion.features import NODE
@@ -25,18 +24,12 @@ SEEN, EVIDENCE, WORN, QUIET, POSTURE, STATE = 0, 1, 2, 3, 4, 7
 SPAN = 8  # windows over which the evidence for `unknown`, and the posture, are averaged
 MOST_AGAINST, MOST_FOR = 3, 6  # logits that one window can add to it
 STEEPNESS = 4  # of the last logit against that evidence
-MOST_COST = 0.0125  # the share of held-out windows that may be right but for `unknown`
-LEAST_MARGIN, MOST_MARGIN = 0.25, 1.5
-
-NOISES_G = 0.006, 0.004, 0.002
-"""Mean absolute deviations up to which a burst may be a sensor's own noise."""
 
 # The evidence that a device is worn is a CUSUM of its mean's squared drift, less USUAL_DRIFT. In
 # these units noise alone drifts by about 4, so a device that is put down takes about 12 windows.
 DRIFT_UNIT, USUAL_DRIFT, MOST_DRIFT = 4, 12, 60
 LEAST_WORN, FIRST_WORN, MOST_WORN = -12, 4, 92
 LARGEST_MEAN = 1 << 23  # the state is 32-bit floats
-MOST_LOST = 0.05  # of a label's time, to the rule for a device at rest
 
 
 class Rejector(NamedTuple):
@@ -58,7 +51,7 @@ class Rejector(NamedTuple):
         if "unknown" not in weights:
             return None
         margin, noise_g = weights["unknown"].tolist()
-        unit, noise = round(FINE * (per_unit or FINE)), _noise_limit(signal, noise_g)
+        unit, noise = round(FINE * (per_unit or FINE)), noise_limit(signal, noise_g)
         first = signal.triple(ACCELERATION) if noise else -1
         return cls(unit, round(margin * unit), first, noise, lowest, highest, bool(per_unit))
 
@@ -66,38 +59,7 @@ class Rejector(NamedTuple):
         _reject(counts, logits, states, *self)
 
 
-def choose_margin(logits: Floats, labels: Indices) -> float:
-    """Return the least margin that loses no more than `MOST_COST` of the labelled windows.
-
-    `logits` is (runs, windows, classes). Its bounds keep a few subjects from setting it too far.
-    """
-    known, unit = logits.shape[2] - 1, FINE * FINE
-    right = logits[..., :known].argmax(axis=2) == labels
-    leads = np.rint((logits[..., known] - logits[..., :known].max(axis=2)) * unit).astype(np.int64)
-    allowed = MOST_COST * ((labels != NO_LABEL) & (labels < known)).sum()
-    for margin in np.arange(LEAST_MARGIN, MOST_MARGIN, 0.05):
-        if (_rejected(leads - round(margin * unit), unit) & right).sum() <= allowed:
-            return float(margin)
-    return MOST_MARGIN
-
-
-def choose_noise(signal: Signal, counts: Indices, labels: Indices) -> float:
-    """Return the most noise, in g, that a device at rest may have, or 0 for no such rule.
-
-    A label of the data may be as still as a table. `counts` is (runs, windows, channels, burst).
-    """
-    first, scored = signal.triple(ACCELERATION), labels != NO_LABEL
-    if first < 0 or list(signal.channels.values())[first] != "g":
-        return 0
-    for noise_g in NOISES_G:
-        resting = _resting(counts[:, :, first : first + 3], _noise_limit(signal, noise_g))
-        lost, total = np.bincount(labels[scored], resting[scored]), np.bincount(labels[scored])
-        if (lost <= MOST_LOST * total).all():
-            return noise_g
-    return 0
-
-
-def _noise_limit(signal: Signal, noise_g: float) -> int:
+def noise_limit(signal: Signal, noise_g: float) -> int:
     return min(round(3 * FINE * noise_g / signal.resolution), LARGEST_MEAN // 8)
 
 
@@ -117,16 +79,16 @@ def _reject(
     fine = FINE if is_whole else unit
     for window, own in enumerate(logits):
         best, state = own[:-1].max(), states[window]
-        excess = _weigh(round((own[-1] - best) * fine) - margin, unit, state)
+        excess = weigh(round((own[-1] - best) * fine) - margin, unit, state)
         own[-1] = best + STEEPNESS * excess / fine
         if is_whole:
             own[-1] = min(max(math.floor(own[-1]), lowest), highest)
-        if first >= 0 and _is_at_rest(counts[window, first : first + 3], noise, state):
+        if first >= 0 and is_at_rest(counts[window, first : first + 3], noise, state):
             own[:-1], own[-1] = lowest, highest
 
 
 @compiled
-def _weigh(excess: int, unit: int, state: Floats) -> int:
+def weigh(excess: int, unit: int, state: Floats) -> int:
     """Return the lesser of this window's lead and the recent mean, so doubt comes first."""
     excess = min(max(excess, -MOST_AGAINST * unit), MOST_FOR * unit)
     seen, evidence = min(int(state[SEEN]) + 1, SPAN), int(state[EVIDENCE])
@@ -136,7 +98,7 @@ def _weigh(excess: int, unit: int, state: Floats) -> int:
 
 
 @compiled
-def _is_at_rest(axes: Indices, limit: int, state: Floats) -> bool:
+def is_at_rest(axes: Indices, limit: int, state: Floats) -> bool:
     """A worn device moves, or its mean drifts by more than its noise explains."""
     length = axes.shape[1]
     means = np.empty(3, np.int64)
@@ -160,23 +122,3 @@ def _is_at_rest(axes: Indices, limit: int, state: Floats) -> bool:
     for axis in range(3):
         state[POSTURE + axis] += int((means[axis] - int(state[POSTURE + axis])) / int(state[QUIET]))
     return bool(state[WORN] <= 0)
-
-
-@compiled
-def _rejected(excesses: Indices, unit: int) -> np.ndarray:
-    rejected = np.empty(excesses.shape, np.bool_)
-    for run, own in enumerate(excesses):
-        state = np.zeros(STATE, np.float32)
-        for window, excess in enumerate(own):
-            rejected[run, window] = _weigh(excess, unit, state) > 0
-    return rejected
-
-
-@compiled
-def _resting(runs: Indices, limit: int) -> np.ndarray:
-    resting = np.empty(runs.shape[:2], np.bool_)
-    for run, own in enumerate(runs):
-        state = np.zeros(STATE, np.float32)
-        for window, axes in enumerate(own):
-            resting[run, window] = _is_at_rest(axes, limit, state)
-    return resting

@@ -1,6 +1,6 @@
 // Draws a stretch of a study: as a waveform, or by its heart rate.
 const INK = "#1b2430", SOFT = "#5b6675", FLAG = "#b3261e", CALM = "#2b6a8f", PALE = "#d5e3ec";
-const COLOURS = [CALM, "#e08a1e", "#3f9b5c", "#8d5fb0", "#c9566e", "#2fa7b5", "#a67c52", "#b5b032"];
+const COLOURS = Array.from({ length: 16 }, (_, at) => getComputedStyle(document.body).getPropertyValue(`--c${at}`));
 const LANE = 16, AXIS = 14, FASTEST_BPM = 220;
 const STEPS_S = [0.2, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400, 172800, 604800];
 
