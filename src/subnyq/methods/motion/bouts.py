@@ -19,7 +19,6 @@ from subnyq.pipeline.measurements import to_counts
 from subnyq.training.job import Job
 from subnyq.training.tracks import Track, find_segments
 
-CHANGE_CHANCE = 0.2  # for each window of a spliced run
 PACE = 1.12
 VIGOUR = 0.1
 CROWN_TURNED = 0.15  # the share of watches that are worn the other way round
@@ -74,7 +73,7 @@ class BoutDrawer:
     def draw(self, count: int, length: int) -> Bouts:
         random, window, step = self._random, self._signal.window, np.arange(length)
         spliced = random.random((count, 1)) < self._settings.splice
-        changes = spliced & (random.random((count, length)) < CHANGE_CHANCE)
+        changes = spliced & (random.random((count, length)) < self._settings.change)
         began = np.maximum.accumulate(changes * step, axis=1)
 
         def held(values: np.ndarray) -> np.ndarray:

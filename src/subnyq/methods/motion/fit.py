@@ -31,8 +31,7 @@ from subnyq.training.networks import seeded, tensor, train_network
 from subnyq.training.onnx_export import Examples, export_onnx, with_layers
 from subnyq.training.rollouts import Rollouts, Trace, batches
 
-RUNS = 16
-RUN_WINDOWS = 32
+BATCH = 512  # windows
 LEVELS_A_BATCH = 4
 STEADY_SHARE = 0.3  # of runs that stay at one level
 CHOOSE_LEVELS_AT = 0.5  # of the training
@@ -53,7 +52,7 @@ def fit_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
 
     with seeded(job):
         network = MotionNetwork(len(signal.channels), len(job.pipeline.classes), settings)
-        batch = partial(_loss, network, drawer, features, bursts, job.random)
+        batch = partial(_loss, network, drawer, features, bursts, settings.run_windows, job.random)
         _train(network, batch, settings.updates, settings.learning_rate, after_update)
     identity = np.eye(1, len(job.pipeline.classes) + 1, dtype=np.float32).repeat(len(bursts), 0)
     classifier: dict[str, np.ndarray] = {
@@ -83,7 +82,9 @@ def extend_classifier(settings: MotionSettings, job: Job) -> dict[str, Weights]:
     drawer, features = BoutDrawer(job, settings), Features(sensor.signal, weights["scales"])
     with seeded(job):
         network = load_network(weights["network.onnx"], settings)
-        batch = partial(_loss, network, drawer, features, sensor.bursts, job.random)
+        batch = partial(
+            _loss, network, drawer, features, sensor.bursts, settings.run_windows, job.random
+        )
         updates, progress = settings.updates // 2, partial(job.progress, "Classifier, on all data")
         _train(network, batch, updates, settings.learning_rate / 2, progress)
     examples = _examples(job, drawer, features, sensor.bursts, settings)
@@ -114,16 +115,18 @@ def _loss(
     drawer: BoutDrawer,
     features: Features,
     bursts: Sequence[Burst],
+    length: int,
     random: np.random.Generator,
 ) -> Tensor:
-    bouts = drawer.draw(RUNS, RUN_WINDOWS)
+    runs = BATCH // length
+    bouts = drawer.draw(runs, length)
     chances = 1 / np.array([burst.samples + burst.gyroscope_samples for burst in bursts]) ** 0.5
     some = random.choice(len(bursts), LEVELS_A_BATCH, p=chances / chances.sum())
-    used = random.choice(some, (RUNS, RUN_WINDOWS))
-    used = np.where(random.random((RUNS, 1)) < STEADY_SHARE, used[:, :1], used)
+    used = random.choice(some, (runs, length))
+    used = np.where(random.random((runs, 1)) < STEADY_SHARE, used[:, :1], used)
     rows, kept, kinds = zip(*drawer.read(bouts, bursts, used.ravel()), strict=True)
     groups = list(map(features, kept, kinds, strict=True))
-    logits, labels = network.unroll(groups, np.concatenate(rows), RUNS), tensor(bouts.labels)
+    logits, labels = network.unroll(groups, np.concatenate(rows), runs), tensor(bouts.labels)
     losses = functional.cross_entropy(
         logits, labels, ignore_index=NO_LABEL, label_smoothing=0.03, reduction="sum"
     )

@@ -56,13 +56,15 @@ class MotionSettings(ClassifierSettings):
     kind: Literal["motion"]
     width: int = Field(default=64, ge=4, le=512)
     memory: int = Field(default=32, ge=2, le=256)
-    updates: int = Field(default=600, ge=2)
+    updates: int = Field(default=800, ge=2)
     learning_rate: float = Field(default=0.01, gt=0)
     tilt: float = Field(default=0.1, ge=0)
-    slip: Share = 0.4
+    slip: Share = 0.2
     any_way_up: bool = False
     either_wrist: bool = False
-    splice: Share = 0.8
+    splice: Share = 0.55
+    change: Share = 0.3
+    run_windows: int = Field(default=16, ge=2, le=128)
     unknown: bool = True
     unknown_margin: float | None = Field(default=None, ge=-5, le=10)
 
