@@ -131,9 +131,24 @@ def events(model):
         print_row(kind, f"{own['true_raised']} of {own['true']}", f"{spared} of {own['false']}")
 
 
+def tscar_af(_):
+    """The other shipped model, which has one level."""
+    model = subnyq.load("tscar-af")
+    print_row("tscar-af", "Se", "Sp", "AF F1", "Unreadable", header=True)
+    units = {"mitdb": "windows", "cinc2017": "records", "chapman": "records", "svdb": "windows"}
+    for name, unit in units.items():
+        own = subnyq.evaluate(model, name, reconstruct="none")[unit]
+        keys = "sensitivity", "specificity", "f1", "unreadable"
+        print_row(name, *("-" if own[key] is None else share(own[key]) for key in keys))
+    for reconstruct in ("all", "flagged"):
+        scores = subnyq.evaluate(model, "mitdb", reconstruct=reconstruct)
+        print(f"MIT-BIH, PRD of {reconstruct} AF: {scores['prd']}")
+    print(f"{scores['cost']['bytes_per_s']:.1f} bytes a second\n{scores['episodes']}")
+
+
 TABLES = {
     table.__name__: table
-    for table in (records, seconds, at_rest, look_alikes, noise_stress, beats, events)
+    for table in (records, seconds, at_rest, look_alikes, noise_stress, beats, events, tscar_af)
 }
 
 if __name__ == "__main__":

@@ -9,10 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
+import subnyq
 from benchmarks.timing import print_row
 from benchmarks.tscar_protocol import fit, random_split, run, scores, subject_split
+from subnyq.evaluation import load_cases, prd, score_labels
 from subnyq.export import to_verilog
-from subnyq.hardware import Bench, Host, compile_model, extreme_inputs, run_reference, worst_cycles
+from subnyq.hardware import (
+    Bench,
+    Host,
+    Task,
+    compile_model,
+    extreme_inputs,
+    run_reference,
+    worst_cycles,
+)
 
 STRESSED_WINDOWS = 1000
 
@@ -59,6 +69,29 @@ def stress(bench, model, windows):
     print("Bound for any input: {:,} and {:,} cycles".format(*worst_cycles(program)))
 
 
+def with_context():
+    """`tscar-af` on whole test records, in the reference."""
+    model, cases = subnyq.load("tscar-af"), load_cases("mitdb", "test")
+    program, labels, errors, cycles = compile_model(model), [], [], []
+    for case in cases:
+        windows = case.samples(model.recipe)[:, 0]
+        windows = windows[: len(windows) // 512 * 512].reshape(-1, 512)
+        host = Host(model, program.design, windows)
+        coded = run_reference(program, host.inputs)
+        flagged = host.flag(coded.coefficients)
+        stored = np.hstack([host.inputs, coded.coefficients])[flagged]
+        decoded = run_reference(program.doing(Task.DECODE), stored)
+        labels.append(np.where(flagged, "AF", "non-AF"))
+        errors.append(prd(windows[flagged], host.waveforms(decoded.coefficients, flagged)))
+        cycles.append((coded.cycles, coded.cycles[flagged] + decoded.cycles))
+    scored = score_labels(model, cases, labels)["windows"]
+    to_code, in_all = (mean_and_worst(np.concatenate(each)) for each in zip(*cycles, strict=True))
+    print(
+        f"\ntscar-af: mean of Se and Sp {(scored['sensitivity'] + scored['specificity']) / 2:.2%}, "
+        f"PRD of the flagged {np.concatenate(errors).mean():.2f}, cycles {to_code} and {in_all}"
+    )
+
+
 def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
     print_row(
@@ -80,6 +113,7 @@ def main():
                 bench = Bench(Path(folder))
             print_row(name, *measure(bench, model, *test))
         stress(bench, model, test[0])
+    with_context()
 
 
 if __name__ == "__main__":

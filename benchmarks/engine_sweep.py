@@ -12,7 +12,7 @@ from benchmarks.tscar_protocol import fit, random_split, run
 from subnyq.hardware import Host, compile_model, run_reference
 
 FRACTION_BITS = [6, 7, 8, 9, 10, 11, 12, 13, 15, 17]
-DEADBANDS = [(0, 0), (0.0004, 0.0008), (0.0008, 0.0015), (0.0015, 0.003), (0.003, 0.006)]
+DEADBANDS = [(0, 1), (0.0007, 1), (0.002, 1), (0.0007, 1.1), (0.002, 1.1)]  # each with its taper
 TUNING_WINDOWS = 1000
 
 
@@ -39,8 +39,8 @@ def main():
     widths = {bits: {"coefficient_bits": 1 + 3 + bits} for bits in FRACTION_BITS}
     sweep("Fractional bits", model, *test, widths)
     deadbands = {
-        f"{first}, {second}": {"classifier_deadband": first, "decoder_deadband": second}
-        for first, second in DEADBANDS
+        f"{last}, {taper}": {"classifier_deadband": last, "decoder_deadband": last, "taper": taper}
+        for last, taper in DEADBANDS
     }
     sweep("Deadbands", model, *(each[:TUNING_WINDOWS] for each in train), deadbands)
 

@@ -13,7 +13,7 @@ import numpy as np
 import spams
 import torch
 from scipy.sparse import issparse
-from sklearn.decomposition import sparse_encode
+from sklearn.decomposition import MiniBatchDictionaryLearning, sparse_encode
 from sklearn.linear_model import Lasso
 
 from benchmarks.signals import ecg_windows, motion_windows, normalised, objectives
@@ -43,6 +43,11 @@ CASES = [
     *[("Gaussian", 256, 0.1, rows) for rows in (1, 16, 2_000)],
     ("Gaussian", 256, 0.01, 500),
     ("Gaussian", 1024, 0.1, 500),
+    ("svdb, SPAMS's atoms", 150, 0.005, 5_000),
+    ("svdb, SPAMS's atoms", 256, 0.05, 2_000),
+    ("svdb, sklearn's atoms", 150, 0.005, 2_000),
+    ("svdb, cosines", 256, 0.02, 1_000),
+    ("svdb, bells", 256, 0.02, 1_000),
 ]
 
 
@@ -104,7 +109,26 @@ PEERS = {
 
 @cache
 def windows(data: str) -> np.ndarray:
+    if data == "svdb":
+        return ecg_windows(10_000, data, 128)
     return ecg_windows(15_000) if data == "ECG" else motion_windows(7_000)
+
+
+def others_atoms(kind: str, training: np.ndarray, atoms: int) -> np.ndarray:
+    """Dictionaries that subnyq had no hand in. The last two are smooth, and very coherent."""
+    penalty, times = 0.02, np.arange(128) + 0.5
+    if kind == "SPAMS's atoms":
+        sizes = {"K": atoms, "iter": 100, "batchsize": 256, "numThreads": 1}
+        return spams.trainDL(training.T, lambda1=penalty, verbose=False, **sizes).T
+    if kind == "sklearn's atoms":
+        options = {"alpha": penalty, "max_iter": 1, "fit_algorithm": "cd", "random_state": 0}
+        return MiniBatchDictionaryLearning(atoms, **options).fit(training).components_
+    if kind == "cosines":
+        return normalised(np.cos(np.pi * np.arange(1, atoms + 1)[:, None] / atoms * times))
+    centres = np.linspace(0, 128, atoms)[:, None]
+    return normalised(
+        np.exp(-0.5 * ((times - centres) / np.resize([[1], [2], [4], [8]], (atoms, 1))) ** 2)
+    )
 
 
 @cache
@@ -113,7 +137,10 @@ def problem(data: str, atoms: int, penalty: float) -> tuple[np.ndarray, np.ndarr
     random = np.random.default_rng(0)
     if data == "Gaussian":
         return tuple(normalised(random.standard_normal((rows, 128))) for rows in (10_000, atoms))
+    data, _, kind = data.partition(", ")
     training, signals = np.split(windows(data), [5_000])
+    if kind:
+        return signals, np.ascontiguousarray(others_atoms(kind, training, atoms), np.float32)
     learner = OnlineDictionaryLearning(atoms, penalty, n_batches=30, random_state=0)
     dictionary = learner.fit(training).components_
     if data == "motion":

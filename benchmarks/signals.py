@@ -13,15 +13,16 @@ def normalised(rows: np.ndarray) -> np.ndarray:
     return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
 
 
-def ecg_windows(count: int) -> np.ndarray:
-    """One-second windows (count, 512) at random places in all the MIT-BIH records."""
+def ecg_windows(count: int, data: str = "mitdb", rate_hz: int = 512) -> np.ndarray:
+    """One-second windows at random places in all the records of a data set."""
     random = np.random.default_rng(0)
-    entries = open_data("mitdb").entries
+    entries = open_data(data).entries
     windows = []
     for entry in entries:
         recording = entry.read()
-        lead = recording.samples([choose_lead(recording, ["MLII"])], 512)[:, 0]
-        seconds = lead[: len(lead) // 512 * 512].reshape(-1, 512)
+        lead = recording.samples([choose_lead(recording, ["MLII"])], rate_hz)[:, 0]
+        seconds = lead[: len(lead) // rate_hz * rate_hz].reshape(-1, rate_hz)
+        seconds = seconds[np.ptp(seconds, axis=1) > 0]
         windows.append(random.permutation(seconds)[: count // len(entries) + 1].copy())
     return normalised(random.permutation(np.concatenate(windows))[:count])
 

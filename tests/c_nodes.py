@@ -47,7 +47,7 @@ class CNode:
         self._call("start", ctypes.byref(self._setup))
 
     def _call(self, name, *arguments):
-        getattr(self._library, f"snq_ecg_af_node_{name}")(self._state, *arguments)
+        getattr(self._library, f"snq_node_node_{name}")(self._state, *arguments)
 
     def _frames(self):
         while self._outbox:

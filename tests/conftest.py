@@ -82,6 +82,11 @@ def ecg_af():
 
 
 @pytest.fixture(scope="session")
+def tscar_af():
+    return subnyq.load("tscar-af")
+
+
+@pytest.fixture(scope="session")
 def former():
     """The ecg-af of 0.1.0, with nested sums."""
     return subnyq.load(Path(subnyq.__file__).parent / "models" / "format-1" / "ecg-af.model")
@@ -119,7 +124,7 @@ def c_node(tmp_path_factory):
 
     @cache
     def build(model):
-        folder, library = tmp_path_factory.mktemp("node"), Library(model)
+        folder, library = tmp_path_factory.mktemp("node"), Library(model, "node")
         library.write(folder)
         flags = "-shared", "-fPIC", *library.parts["node"], "-o", "node.so"
         subprocess.run([*toolchain.host_compiler(), *flags], cwd=folder, check=True)

@@ -19,6 +19,13 @@ def against_af_share(contest):
     }
 
 
+def at_a_tenth(method):
+    """Thousands a window, at 10% AF."""
+    return (
+        _total(method, 0.1) / 1000 if method.decoder else method.classifier.multiplications / 1000
+    )
+
+
 def savings(contest):
     """Each rival's multiplications over TS-CAR's, at 10 to 50% AF."""
     test, ours = contest.split.test, contest.methods["TS-CAR"]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import onnx
 
 from subnyq.sparse import Fista
 
@@ -37,6 +38,22 @@ def dictionary_classifier(model):
         return model.classifier.classify(sensed.measurements).probabilities.argmax(axis=1)
 
     return Step(run, coding + weights["coefficients"].size)
+
+
+def context_multiplications(model):
+    """Stage one of `tscar-af` and its head, from the stored layers and their strides."""
+    settings, weights = model.recipe.classifier, model.weights["classifier"]
+    graph = onnx.load_from_string(weights["network.onnx"].tobytes()).graph
+    sizes = {each.name: np.prod(each.dims) for each in graph.initializer}
+    layers = [node for node in graph.node if node.op_type == "Conv"]
+    strides = [onnx.helper.get_node_attr_value(each, "strides")[-1] for each in layers]
+    outputs = np.prod(strides) // np.cumprod(strides)  # the last layer has one a window
+    network = outputs @ [sizes[each.input[1]] for each in layers]
+    # Each cell is scaled twice and has a baseline, and three pools each divide their sums.
+    around = weights["readout"].size + 3 * settings.cells + 3 * settings.width
+    return int(
+        fista_multiplications(settings.atoms, model.sensor.width, settings.steps) + around + network
+    )
 
 
 def dictionary_decoder(model, steps, *, warm):

@@ -3,13 +3,14 @@
 import numpy as np
 
 import subnyq
-from papers.tscar import published
+from papers.tscar import cost, published
 from papers.tscar.contest import AS_PUBLISHED, RESIDUAL_LEARNERS, scores, two_stages
 from papers.tscar.data import Sensed
-from papers.tscar.methods import dictionary_decoder
+from papers.tscar.methods import Method, Step, context_multiplications, dictionary_decoder
 from subnyq.evaluation import load_cases, score
 
 AT_RANDOM, BY_SUBJECT = "at random", "by subject"
+COST = "Thousand multiplications at 10% AF"
 STEPS = 0, 5, 10, 15, 20, 25, 30, 40, 50, 60, 80, 100
 
 
@@ -25,13 +26,20 @@ def comparison(contests):
             table[name][f"{measure}, paper"] = papers.get(name, "")
             for split, own in by_split.items():
                 table[name][f"{measure}, {split}"] = own.get(measure, "")
-    return table | {"ecg-af": _ecg_af(contests[BY_SUBJECT].effort)}
+        table[name][COST] = cost.at_a_tenth(contests[AT_RANDOM].methods[name])
+    model, effort = subnyq.load("tscar-af"), contests[BY_SUBJECT].effort
+    decoder = dictionary_decoder(model, model.recipe.decoder.steps, warm=True)
+    counted = cost.at_a_tenth(Method(Step(None, context_multiplications(model)), decoder))
+    return table | {
+        "tscar-af": _shipped(model, effort) | {COST: counted},
+        "ecg-af": _shipped(subnyq.load("ecg-af"), effort),
+    }
 
 
-def _ecg_af(effort):
+def _shipped(model, effort):
     """It needs whole recordings, and has seen the training subjects, so it has one split only."""
     cases = load_cases("mitdb", "test")
-    scored = score(subnyq.load("ecg-af"), cases[:: effort.thinning], level=128)
+    scored = score(model, cases[:: effort.thinning], level=128)
     # The other methods' test windows are half AF, so their accuracy is this same mean.
     balanced = (scored["windows"]["sensitivity"] + scored["windows"]["specificity"]) / 2
     return {f"Accuracy, {BY_SUBJECT}": 100 * balanced, f"PRD, {BY_SUBJECT}": scored["prd"]["mean"]}

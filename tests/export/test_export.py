@@ -254,12 +254,9 @@ def test_training_stores_the_int8_score_that_export_prints(tmp_path):
     assert f"accuracy {scores['int8']['windows']['accuracy']:.1%}" in facts["int8 validation"]
 
 
-@pytest.mark.parametrize(
-    ("writer", "message"), [("to_c", "the bernoulli sensor"), ("to_onnx", "dictionary classifier")]
-)
-def test_a_model_that_cannot_be_exported_is_told_the_part(tscar, tmp_path, writer, message):
-    with pytest.raises(subnyq.SubnyqError, match=message):
-        getattr(subnyq.export, writer)(tscar, tmp_path / "out")
+def test_a_model_that_cannot_be_exported_is_told_the_part(tscar, tmp_path):
+    with pytest.raises(subnyq.SubnyqError, match="dictionary classifier"):
+        subnyq.export.to_onnx(tscar, tmp_path / "out")
     assert not list(tmp_path.iterdir())
 
 

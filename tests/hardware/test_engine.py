@@ -11,15 +11,17 @@ import pytest
 
 import subnyq
 from subnyq.errors import SubnyqError
+from subnyq.evaluation import prd
 from subnyq.export.verilog import export_verilog
-from subnyq.hardware import Host, compile_model, run_reference
+from subnyq.hardware import Core, Host, Task, compile_model, run_reference
 from subnyq.hardware.design import Matrix
 from subnyq.hardware.reference import worst_cycles
 from subnyq.hardware.simulation import Bench
-from subnyq.hardware.stimuli import extreme_inputs, simulated_inputs
+from subnyq.hardware.stimuli import extreme_inputs, simulated_inputs, simulated_windows
 from subnyq.hardware.synthesis import synthesise
 from subnyq.pipeline.recipe import read_recipe
 from subnyq.results.model import Card, Model
+from subnyq.sparse import fista
 
 pytestmark = pytest.mark.skipif(not find_spec("amaranth"), reason="needs the hardware extra")
 
@@ -68,12 +70,13 @@ def bench(tscar, tmp_path_factory):
 
 def test_the_exported_bench_passes_with_exact_cycle_counts(bench):
     to_label, in_all = bench.run().T
-    assert len(to_label) == 29
-    assert 0 < np.sum(in_all > to_label) < 29
+    assert len(to_label) == 3 * 29
+    assert 0 < np.sum(in_all[:29] > to_label[:29]) < 29
+    assert not to_label[29:].any()
 
 
 def test_back_pressure_and_resets_in_mid_window_change_no_bit(bench):
-    assert (bench.run(stall=60, resets=True) > bench.run()).all()
+    assert (bench.run(stall=60, resets=True) > bench.run())[:, 1].all()
 
 
 def test_real_windows_give_the_references_bits(bench, tscar, real_data):
@@ -116,11 +119,68 @@ def test_other_sizes_and_widths_match_the_reference_even_when_sums_saturate(tmp_
         for matrix, words in program.matrices.items()
     }
     inputs = random.integers(data.lowest, data.highest, (30, 16)) >> np.arange(30)[:, None] % 6
-    for each in (program, replace(program, matrices=wild)):
+    wild = replace(program, matrices=wild)
+    for task, rows in (Task.CODE, inputs), (Task.DECODE, np.hstack([inputs, inputs[:, :7] >> 9])):
+        outcome = run_reference(wild.doing(task), rows)
+        assert len(bench.compare(wild.doing(task), rows, outcome, resets=True)) == 30
+    for each in (program, wild):
         outcome = run_reference(each, inputs)
         assert len(set(outcome.labels)) > 2
         assert len(bench.compare(each, inputs, outcome, resets=True)) == 30
     assert outcome.coefficients.max() == data.highest - program.decoder.threshold
+
+
+def test_a_stored_code_reconstructs_as_if_the_window_had_never_left(tscar):
+    program = compile_model(tscar, reconstruct="all")
+    inputs = simulated_inputs(tscar, program.design, 6)
+    codes = run_reference(program.doing(Task.CODE), inputs).coefficients
+    later = run_reference(program.doing(Task.DECODE), np.hstack([inputs, codes]))
+    np.testing.assert_array_equal(later.coefficients, run_reference(program, inputs).coefficients)
+    with pytest.raises(SubnyqError, match="DECODE takes rows of"):
+        run_reference(program.doing(Task.DECODE), inputs)
+
+
+def test_the_bench_reconstructs_windows_that_look_like_ecg(bench, tscar):
+    lines = [line.split() for line in (bench.folder / "vectors.txt").read_text().splitlines()]
+    design, windows = compile_model(tscar).design, simulated_windows(tscar, 24)
+    words = [line[-design.decoder_atoms :] for line in lines if line[0] == "2"][:24]
+    coefficients = np.array([[int(word, 16) for word in row] for row in words]).astype(np.int32)
+    assert prd(windows, Host(tscar, design, windows).waveforms(coefficients)).mean() < 25
+
+
+@pytest.mark.parametrize(("atoms", "rows", "scale"), [(40, 24, 3000), (1, 1, 1e-4)])
+def test_a_core_of_any_dictionary_and_units_is_fista(tmp_path, atoms, rows, scale):
+    need("verilator")
+    random = np.random.default_rng(0)
+    dictionary, sensing = random.normal(0, 5, (atoms, 50)), random.normal(size=(rows, 50))
+    measured = random.normal(0, scale / rows**0.5, (5, rows))
+    penalty = 0.1 * np.abs(measured @ sensing @ dictionary.T).max()
+    core = Core(dictionary, sensing, penalty, steps=70, largest_norm=scale, multipliers=4)
+    subnyq.export.to_fista_core(core, tmp_path)
+    assert "label__" not in (tmp_path / "tscar_engine.v").read_text()
+    bench, outcome = Bench(tmp_path), run_reference(core.program, core.words(measured))
+    assert len(bench.run()) == len(bench.run(stall=30, resets=True)) == 29
+    assert len(bench.compare(core.program, core.words(measured), outcome)) == 5
+    exact = fista(measured, dictionary @ sensing.T, penalty, steps=70)
+    assert np.linalg.norm(core.codes(outcome.coefficients) - exact) < 0.003 * np.linalg.norm(exact)
+    with pytest.raises(SubnyqError, match="raise largest_norm"):
+        core.words(measured * 1e4)
+    with pytest.raises(SubnyqError, match="no task DECODE; use CODE"):
+        core.program.doing(Task.DECODE)
+
+
+def test_export_warns_of_a_model_that_only_guesses(tmp_path):
+    def warning(*sensitivities):
+        model = random_model(1, SMALL)
+        scores = [{"count": 99, "sensitivity": each} for each in sensitivities]
+        model.card.validation = {
+            "windows": {"by_label": dict(zip(model.classes, scores, strict=True))}
+        }
+        return export_verilog(model, tmp_path).get("warning")
+
+    assert warning(0.9, 0.8) is None
+    assert "no better than guessing" in warning(0.07, 0.97)
+    assert "was 52%" in (tmp_path / "tscar_engine.md").read_text("utf-8")
 
 
 def test_no_input_can_take_as_many_cycles_as_the_papers_engine():

@@ -25,7 +25,7 @@ def test_the_tables_and_figures_are_written(output):
 def column(tables, title):
     """The figures of the methods that judge one-second windows."""
     methods = tables["Accuracy and PRD, %"]
-    return [row[title] for name, row in methods.items() if name != "ecg-af" and row[title] != ""]
+    return [row[title] for name, row in methods.items() if "-af" not in name and row[title] != ""]
 
 
 def test_the_methods_beat_chance_when_windows_are_split_at_random(tables):
@@ -61,6 +61,12 @@ def test_multiplications_agree_with_a_count_from_the_papers_sizes(tables):
     classifying = 128 * 100 + 25 * 100 * 101 + 100 * 2
     decoding = 100 * 150 + 128 * 150 + 25 * 150 * 151 + 150 * 512
     assert 1000 * counted["30"] == pytest.approx(classifying + 0.3 * decoding)
+
+
+def test_tscar_af_is_in_the_table_within_the_multiplications_that_the_paper_claims(tables):
+    row = tables["Accuracy and PRD, %"]["tscar-af"]
+    assert row["Accuracy, by subject"] > 90
+    assert 340 < row["Thousand multiplications at 10% AF"] <= 360
 
 
 def test_the_dictionaries_serve_other_random_matrices(tables):

@@ -9,6 +9,9 @@ from sklearn.linear_model import lars_path
 
 from subnyq.errors import SubnyqError
 from subnyq.sparse import active_set, admm, fista, lasso, least_distance
+from subnyq.sparse.correlation import unprepared
+from subnyq.sparse.problem import Problem
+from subnyq.sparse.splitting import Splitter
 
 
 def problem(rows, atoms, features, seed=0):
@@ -28,7 +31,7 @@ def lars(signals, dictionary, penalty):
 
 
 def orthogonal(signals, dictionary, penalty):
-    return np.array([least_distance.solve(row, dictionary, penalty) for row in signals])
+    return np.array([least_distance.solve(row, Problem(dictionary, penalty)) for row in signals])
 
 
 def assert_near_optimum(signals, dictionary, penalty, codes, reference):
@@ -58,7 +61,7 @@ def test_admm_alone_certifies_dense_codes(atoms, features):
     signals, dictionary = problem(19, atoms, features)
     dictionary *= 7
     codes, solved = np.empty((19, atoms)), np.zeros(19, bool)
-    splitting = admm.split(dictionary, 0.1, 0.02, 1.8)
+    splitting = Splitter(Problem(dictionary, 0.1)).split(0.1, 1.8)
     admm.solve(signals, splitting, 1e-3, (2, 2000, 2), codes, solved)
     assert solved.all()
     assert_near_optimum(signals, dictionary, 0.1, codes, lars(signals, dictionary, 0.1))
@@ -69,7 +72,9 @@ def test_the_active_set_alone_copes_with_copies_and_a_full_span(penalty):
     signals, dictionary = problem(20, 40, 12)
     repeated = np.vstack([dictionary, -dictionary, np.zeros((1, 12))])
     codes, solved = np.empty((20, 81)), np.zeros(20, bool)
-    active_set.solve(signals, repeated, penalty, 1e-3, codes, solved)
+    active_set.solve(
+        signals, Problem(repeated, penalty), unprepared(np.dtype(float)), 1e-3, codes, solved
+    )
     assert solved.all()
     assert_near_optimum(signals, repeated, penalty, codes, orthogonal(signals, repeated, penalty))
 
@@ -159,6 +164,15 @@ def test_lists_empty_batches_and_zero_dictionaries_are_accepted(solver):
 def test_bad_input_gets_a_clear_error(solver, signals, dictionary, penalty, message):
     with pytest.raises(SubnyqError, match=message):
         solver(signals, dictionary, penalty)
+
+
+@pytest.mark.parametrize("penalty", [0.01, 0.3])
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+def test_a_bad_value_is_found_on_every_route(penalty, value):
+    signals, dictionary = problem(1000, 24, 30)
+    signals[777, 5], dictionary[:, 5] = value, 0
+    with pytest.raises(SubnyqError, match="row 777 of signals"):
+        lasso(signals, dictionary, penalty)
 
 
 def test_solving_does_not_import_scikit_learn():

@@ -1,8 +1,10 @@
+import pickle
 from functools import partial
 
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.decomposition import MiniBatchDictionaryLearning, sparse_encode
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from subnyq.errors import SubnyqError
@@ -13,6 +15,7 @@ from subnyq.sparse import (
     lasso,
     sparse_transform,
     tune_decoder,
+    tune_dictionary,
 )
 from subnyq.sparse.learning import batches, unit_rows
 from subnyq.sparse.task_driven import dictionary_gradient
@@ -66,6 +69,47 @@ def test_online_learning_recovers_planted_atoms():
     learned = OnlineDictionaryLearning(14, 0.15, random_state=0).fit(SIGNALS).components_
     assert np.abs(ATOMS @ learned.T).max(axis=1).min() > 0.98
     assert np.linalg.norm(learned, axis=1).max() < 1 + 1e-5
+
+
+def test_learning_piece_by_piece_does_as_well_as_scikit_learn():
+    ours = OnlineDictionaryLearning(14, 0.15, random_state=0)
+    peer = MiniBatchDictionaryLearning(14, alpha=0.15, random_state=0)
+    for piece in np.split(SIGNALS[:800], 8) * 8:
+        ours = pickle.loads(pickle.dumps(ours)).partial_fit(piece)
+        peer.partial_fit(piece)
+
+    def mean_objective(atoms):
+        codes = sparse_encode(SIGNALS[800:], atoms.astype(float), alpha=0.15)
+        return (np.square(SIGNALS[800:] - codes @ atoms).sum() / 2 + 0.15 * abs(codes).sum()) / 100
+
+    assert ours.n_steps_ == 64
+    assert ours.score(SIGNALS[800:]) == pytest.approx(-mean_objective(ours.components_), rel=1e-3)
+    assert mean_objective(ours.components_) < 1.03 * mean_objective(peer.components_)
+    assert ours.fit(SIGNALS).n_steps_ == ours.n_batches
+
+
+def test_the_learner_codes_with_its_options_and_back_again():
+    learner = OnlineDictionaryLearning(
+        30, 0.01, ridge=0.01, positive=True, n_batches=30, random_state=0
+    )
+    codes = learner.fit_transform(SIGNALS)
+    assert codes.min() == 0
+    assert np.square(learner.inverse_transform(codes) - SIGNALS).sum(axis=1).mean() < 0.2
+    with pytest.raises(SubnyqError, match="codes must have 30 columns"):
+        learner.inverse_transform(SIGNALS)
+
+
+def test_tuning_for_a_view_lowers_the_error_in_it():
+    view, common = np.eye(40)[:, :5], {"sensing_matrix": SENSING, "steps": 4, "random_state": 0}
+    errors = []
+    for atoms in (
+        ATOMS,
+        tune_dictionary(SIGNALS, ATOMS, 0.02, n_batches=150, **common),
+        tune_dictionary(SIGNALS, ATOMS, 0.02, view=view, n_batches=150, **common),
+    ):
+        codes = fista(SIGNALS @ SENSING.T, atoms @ SENSING.T, 0.02, steps=4)
+        errors.append(np.linalg.norm((codes @ atoms - SIGNALS) @ view, axis=1).mean())
+    assert errors[0] > errors[1] > errors[2]
 
 
 def test_atoms_that_start_out_dead_are_reseeded():

@@ -8,6 +8,7 @@ import onnx
 
 from subnyq.errors import SubnyqError
 from subnyq.export.folder import ExportFolder
+from subnyq.export.merit import warning_for
 from subnyq.export.rendering import TEMPLATES
 from subnyq.pipeline.stages import OnnxForm
 from subnyq.results.model import Model
@@ -41,7 +42,11 @@ def to_onnx(model: Model, folder: str | PathLike[str]) -> dict[str, Any]:
         (scratch / "model.json").write_text(json.dumps(facts, indent=2) + "\n", "ascii")
         (scratch / "run.py").write_text(TEMPLATES.get_template("onnx/run.py.j2").render(), "ascii")
     example = target.facts or {"example": "run.py"}
-    return {"networks": list(facts["networks"]), "description": "model.json", **example}
+    return {
+        "networks": list(facts["networks"]),
+        "description": "model.json",
+        **example,
+    } | warning_for(model)
 
 
 def _describe(model: Model, stage: str, graph: onnx.ModelProto) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The TS-CAR engine and its fixed-point reference. Only `circuit` needs Amaranth."""
 
-from subnyq.hardware.design import Design
+from subnyq.hardware.core import Core
+from subnyq.hardware.design import Design, Task
 from subnyq.hardware.host import Host
 from subnyq.hardware.program import Program, compile_model
 from subnyq.hardware.reference import EngineOutput, run_reference, worst_cycles
@@ -10,10 +11,12 @@ from subnyq.hardware.synthesis import synthesise
 
 __all__ = [
     "Bench",
+    "Core",
     "Design",
     "EngineOutput",
     "Host",
     "Program",
+    "Task",
     "compile_model",
     "extreme_inputs",
     "run_reference",

@@ -26,14 +26,21 @@ class Matrix(Enum):
     DECODER_GRAM = 5
 
 
+class Task(IntEnum):
+    """What the engine does with each window."""
+
+    LABEL = 0  # measurements in; a label out, and if it is flagged the decoder's coefficients
+    CODE = 1  # measurements in; stage one's code out
+    DECODE = 2  # measurements and then stage one's code in; the decoder's coefficients out
+
+
 class Register(IntEnum):
     CLASSIFIER_THRESHOLD = 0
-    CLASSIFIER_DEADBAND = 1
-    CLASSIFIER_LAST_STEP = 2
-    DECODER_THRESHOLD = 3
-    DECODER_DEADBAND = 4
-    DECODER_LAST_STEP = 5
-    FLAGGED = 6  # a bit for each label
+    CLASSIFIER_LAST_STEP = 1
+    DECODER_THRESHOLD = 2
+    DECODER_LAST_STEP = 3
+    FLAGGED = 4  # a bit for each label
+    TASK = 5
 
 
 class Placement(NamedTuple):
@@ -58,12 +65,21 @@ class Design:
 
     measurements: int
     classifier_atoms: int
-    decoder_atoms: int
-    labels: int
+    decoder_atoms: int  # 0 in a core, which has one stage
+    labels: int  # 0 where the host judges the codes
     most_steps: int
     multipliers: int
     coefficient: Format
     data: Format
+
+    @property
+    def tasks(self) -> list[Task]:
+        """The first is the one that a model starts with."""
+        return (
+            [Task.LABEL] * (self.labels > 0)
+            + [Task.CODE]
+            + [Task.DECODE] * (self.decoder_atoms > 0)
+        )
 
     @cached_property
     def placements(self) -> dict[Matrix, Placement]:
@@ -79,13 +95,14 @@ class Design:
         }
         placements, base = {}, 0
         for matrix, (rows, columns) in shapes.items():
-            placements[matrix] = Placement(base, rows, columns, -(-columns // self.multipliers))
-            base = placements[matrix].end
+            if columns:
+                placements[matrix] = Placement(base, rows, columns, -(-columns // self.multipliers))
+                base = placements[matrix].end
         return placements
 
     @property
     def bank_words(self) -> int:
-        return self.placements[Matrix.DECODER_GRAM].end
+        return max(each.end for each in self.placements.values())
 
     @property
     def longest(self) -> int:
@@ -106,8 +123,13 @@ class Design:
         return self.multipliers
 
     @property
-    def register_bank(self) -> int:
+    def deadband_bank(self) -> int:
+        """One word a step: stage one's `most_steps`, then the decoder's."""
         return self.multipliers + 1
+
+    @property
+    def register_bank(self) -> int:
+        return self.multipliers + 2
 
     @cached_property
     def write_fields(self) -> dict[str, int]:
@@ -115,9 +137,12 @@ class Design:
         step_bits = self.most_steps.bit_length()
         return {
             "word": max(self.data.bits, self.coefficient.bits, self.labels, step_bits),
-            "address": (max(self.bank_words, self.most_steps) - 1).bit_length(),
+            "address": (max(self.bank_words, 2 * self.most_steps) - 1).bit_length(),
             "bank": self.register_bank.bit_length(),
         }
+
+    def input_words(self, task: Task) -> int:
+        return self.measurements + self.classifier_atoms * (task == Task.DECODE)
 
     def pass_cycles(self, matrix: Matrix, terms: ArrayLike) -> Indices:
         """Count the cycles of a pass whose row has `terms` entries that aren't skipped."""

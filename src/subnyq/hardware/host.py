@@ -1,29 +1,79 @@
 """The host's share of the work, before the engine and after it."""
 
+from os import PathLike
+from pathlib import Path
+
 import numpy as np
 
-from subnyq.arrays import Floats
+from subnyq.arrays import Flags, Floats
+from subnyq.errors import SubnyqError, naming
 from subnyq.hardware.design import Design
 from subnyq.hardware.fixed_point import Words
 from subnyq.hardware.program import engine_stages
-from subnyq.pipeline.model import Pipeline
+from subnyq.pipeline import episode_rule
+from subnyq.pipeline.stages import MISSING, CodeClassifier, Measurements, require
+from subnyq.results.model import Model
+from subnyq.results.streams import open_stream
 
 
 class Host:
-    """Measures windows (count, samples), and keeps each one's offset and scale.
+    """Takes windows (count, samples) or a `.snq` stream, and keeps each one's offset and scale.
 
     Attributes:
         inputs: (count, measurements) words of unit norm, for the engine.
+        readable: Which windows hold a signal. The others' inputs are zeros.
     """
 
-    def __init__(self, model: Pipeline, design: Design, windows: Floats) -> None:
+    def __init__(self, model: Model, design: Design, source: Floats | str | PathLike[str]) -> None:
         sensor = engine_stages(model)[0].sensor
-        rows, self._offsets, self._scales = sensor.normalise(sensor.measure(windows[..., None], 0))
-        self._dictionary = model.weights["decoder"]["dictionary"]
-        self._data = design.data
+        if isinstance(source, str | PathLike):
+            self._sensed = _received(model, Path(source))
+        elif np.shape(source)[1:] != (window := model.recipe.signal.window,):
+            raise SubnyqError(
+                f"windows must have the shape (count, {window}), not {np.shape(source)}"
+            )
+        else:
+            self._sensed = sensor.measure(np.asarray(source, np.float32)[..., None], 0)
+        rows, self._offsets, self._scales = sensor.normalise(self._sensed)
+        self._model, self._data, self.readable = model, design.data, self._sensed.readable
         self.inputs = design.data.quantise(rows)
 
-    def waveforms(self, coefficients: Words) -> Floats:
-        """Turn the engine's coefficients (count, atoms) into samples in physical units."""
-        unit = self._data.to_real(coefficients) @ self._dictionary
-        return np.asarray(unit * self._scales[:, None] + self._offsets[:, None], np.float32)
+    def judge(self, codes: Words) -> Floats:
+        """Return the model's probabilities (count, classes), from all the windows' codes."""
+        classifier = require(self._model.classifier, CodeClassifier)
+        if np.shape(codes) != (shape := (len(self.inputs), classifier.code_size)):
+            raise SubnyqError(f"codes must have the shape {shape}, not {np.shape(codes)}")
+        return classifier.judge(self._sensed, self._data.to_real(codes).astype(np.float32))
+
+    def flag(self, codes: Words) -> Flags:
+        """Say which windows to reconstruct: those of an episode, at the model's operating point."""
+        model, count = self._model, len(codes)
+        labels, shares = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.float32)
+        scores, levels = np.zeros(count, np.int32), self._sensed.levels
+        episode_rule.call(self.judge(codes), 0, 0, model.flagged, levels, labels, shares, scores)
+        return episode_rule.find_episodes(scores, episode_rule.rule_of(model.recipe))[1]
+
+    def waveforms(self, coefficients: Words, chosen: Flags | slice = slice(None)) -> Floats:
+        """Turn the coefficients of the chosen windows into samples, or NaN where unreadable."""
+        unit = self._data.to_real(coefficients) @ self._model.weights["decoder"]["dictionary"]
+        samples = unit * self._scales[chosen, None] + self._offsets[chosen, None]
+        return np.where(self.readable[chosen, None], samples, np.nan).astype(np.float32)
+
+
+def _received(model: Model, path: Path) -> Measurements:
+    """Return a stream's windows on its time axis, with missing ones where it has none."""
+    parts: list[tuple[int, Measurements]] = []
+    with naming(path):
+        model.watch(
+            open_stream(path, model),
+            lambda first, held: parts.append((first, held[np.arange(len(held))])),
+        )
+        if not parts:
+            raise SubnyqError("holds no window")
+    count = parts[-1][0] + len(parts[-1][1])
+    values, exponents = np.zeros((count, model.sensor.width), np.int32), np.zeros(count, np.int32)
+    levels = np.full(count, MISSING, np.int32)
+    for first, held in parts:
+        own = slice(first, first + len(held))
+        values[own], exponents[own], levels[own] = held.values, held.exponents, held.levels
+    return Measurements(values, exponents, levels)

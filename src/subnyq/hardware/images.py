@@ -17,12 +17,12 @@ def memory_images(program: Program) -> str:
 
 
 def vectors(program: Program, inputs: Words, outcome: EngineOutput) -> str:
-    """One window a line: its label, flag, two cycle counts, measurements and any coefficients."""
+    """One window a line: task, label, flag, two cycle counts, then the words in and out."""
     bits = program.design.data.bits
     lines = []
     for row, label, flagged, coefficients, *cycles in zip(inputs, *outcome, strict=True):
         words = row.tolist() + (coefficients.tolist() if flagged else [])
-        counts = [str(int(each)) for each in (label, flagged, *cycles)]
+        counts = [str(int(each)) for each in (program.task, label, flagged, *cycles)]
         lines.append(" ".join(counts + [_hexadecimal(word, bits) for word in words]))
     return "\n".join(lines) + "\n"
 

@@ -11,13 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from subnyq.arrays import Flags, Indices
-from subnyq.hardware.design import Matrix
+from subnyq.errors import SubnyqError
+from subnyq.hardware.design import Matrix, Task
 from subnyq.hardware.fixed_point import Words
-from subnyq.hardware.program import Program, StageRegisters
+from subnyq.hardware.program import Program, Schedule
+
+NO_LABEL = -1
 
 
 class EngineOutput(NamedTuple):
-    """One entry a window. Cycles count from the first measurement, on streams that never wait."""
+    """One entry a window. Cycles count from the first measurement, on streams that never wait.
+
+    A task other than `LABEL` gives coefficients for every window, and no label.
+    """
 
     labels: Indices
     flagged: Flags
@@ -27,69 +33,68 @@ class EngineOutput(NamedTuple):
 
 
 def run_reference(program: Program, inputs: Words) -> EngineOutput:
-    """Run rows of measurements (windows, measurements), given as words of the data path."""
-    design = program.design
-    first = _Passes(program, len(inputs))
-    descent = first.multiply(inputs, Matrix.CLASSIFIER_PROJECTION, dense=True)
-    codes = first.solve(descent, np.zeros_like(descent), Matrix.CLASSIFIER_GRAM, program.classifier)
+    """Do the program's task on rows of words of the data path, as they are sent to the engine."""
+    design, count = program.design, len(inputs)
+    if np.shape(inputs)[1:] != (width := design.input_words(program.task),):
+        raise SubnyqError(
+            f"the task {program.task.name} takes rows of {width} words, not {np.shape(inputs)}"
+        )
+    measurements, codes = np.hsplit(inputs, [design.measurements])
+    first = _Passes(program, count, width)
+    if program.task != Task.DECODE:
+        descent = first.multiply(measurements, Matrix.CLASSIFIER_PROJECTION, dense=True)
+        codes = first.solve(descent, 0 * descent, Matrix.CLASSIFIER_GRAM, program.classifier)
+    labels, flagged = np.full(count, NO_LABEL), np.ones(count, bool)
+    label_cycles = np.zeros(count, np.int64)
+    first.cycles += 1  # the first word out is fetched, or else the constant joins the code
+    if program.task == Task.CODE:
+        return EngineOutput(labels, flagged, codes, label_cycles, first.cycles + codes.shape[1])
+
     codes = np.pad(codes, ((0, 0), (0, 1)), constant_values=design.data.one)
-    labels = first.multiply(codes, Matrix.SCORES).argmax(axis=1)
-    flagged = np.array(program.flagged)[labels]
+    if program.task == Task.LABEL:
+        labels = first.multiply(codes, Matrix.SCORES).argmax(axis=1)
+        first.cycles += 1  # the label goes out
+        flagged, label_cycles = np.array(program.flagged)[labels], first.cycles.copy()
 
-    second = _Passes(program, int(flagged.sum()))
-    descent = second.multiply(inputs[flagged], Matrix.DECODER_PROJECTION, dense=True)
+    second = _Passes(program, int(flagged.sum()), 1 + design.decoder_atoms)
+    descent = second.multiply(measurements[flagged], Matrix.DECODER_PROJECTION, dense=True)
     start = second.multiply(codes[flagged], Matrix.TRANSFORM)
-    coefficients = np.zeros((len(inputs), design.decoder_atoms), np.int64)
+    coefficients = np.zeros((count, design.decoder_atoms), np.int64)
     coefficients[flagged] = second.solve(descent, start, Matrix.DECODER_GRAM, program.decoder)
-
-    label_cycles = first.cycles + _label_overhead(program)
-    cycles = label_cycles.copy()
-    cycles[flagged] += second.cycles + _coefficient_overhead(program)
-    return EngineOutput(labels, flagged, coefficients, label_cycles, cycles)
+    first.cycles[flagged] += second.cycles
+    return EngineOutput(labels, flagged, coefficients, label_cycles, first.cycles)
 
 
 def worst_cycles(program: Program) -> tuple[int, int]:
-    """Bound the cycles to the label, and to the last coefficient, for any input at all."""
-    design = program.design
+    """Bound the task's cycles to the label (0 if none) and to the last output, for any input."""
+    design, task = program.design, program.task
     full = {
         matrix: int(design.pass_cycles(matrix, placement.rows))
         for matrix, placement in design.placements.items()
     }
-    label = (
-        _label_overhead(program)
-        + full[Matrix.CLASSIFIER_PROJECTION]
-        + int(design.pass_cycles(Matrix.CLASSIFIER_GRAM, 0))  # the first step starts from zeros
-        + full[Matrix.CLASSIFIER_GRAM] * program.classifier.last_step
-        + full[Matrix.SCORES]
-    )
-    return label, (
-        label
-        + full[Matrix.DECODER_PROJECTION]
-        + full[Matrix.TRANSFORM]
-        + full[Matrix.DECODER_GRAM] * (program.decoder.last_step + 1)
-        + _coefficient_overhead(program)
-    )
-
-
-def _label_overhead(program: Program) -> int:
-    """The measurements come in, the constant joins the code, and the label goes out."""
-    return program.design.measurements + 2
-
-
-def _coefficient_overhead(program: Program) -> int:
-    """The first coefficient is fetched, and all go out."""
-    return 1 + program.design.decoder_atoms
+    cycles, label = design.input_words(task) + 1, 0
+    if task != Task.DECODE:
+        cycles += full[Matrix.CLASSIFIER_PROJECTION]
+        cycles += int(design.pass_cycles(Matrix.CLASSIFIER_GRAM, 0))  # it starts from zeros
+        cycles += full[Matrix.CLASSIFIER_GRAM] * program.classifier.last_step
+    if task == Task.CODE:
+        return label, cycles + design.classifier_atoms
+    if task == Task.LABEL:
+        cycles = label = cycles + full[Matrix.SCORES] + 1
+    cycles += full[Matrix.DECODER_PROJECTION] + full[Matrix.TRANSFORM]
+    cycles += full[Matrix.DECODER_GRAM] * (program.decoder.last_step + 1)
+    return label, cycles + 1 + design.decoder_atoms
 
 
 class _Passes:
     """The arithmetic of one stage, with a count of each window's cycles."""
 
-    def __init__(self, program: Program, windows: int) -> None:
+    def __init__(self, program: Program, windows: int, transfers: int) -> None:
         self._program = program
         self._design = program.design
         # Python's own integers take over where NumPy's would overflow.
         self._wide = np.int64 if program.design.accumulator_bits <= 64 else object
-        self.cycles = np.zeros(windows, np.int64)
+        self.cycles = np.full(windows, transfers, np.int64)
 
     def multiply(self, rows: Words, matrix: Matrix, *, dense: bool = False) -> Words:
         design = self._design
@@ -98,13 +103,15 @@ class _Passes:
         sums = rows.astype(self._wide) @ self._program.matrices[matrix].astype(self._wide)
         return design.data.saturate(design.coefficient.drop_fraction(sums))
 
-    def solve(self, descent: Words, start: Words, gram: Matrix, stage: StageRegisters) -> Words:
+    def solve(self, descent: Words, start: Words, gram: Matrix, stage: Schedule) -> Words:
         """Run FISTA. `descent` is the gradient step −∇f/L, at first the one from zero."""
         saturate, rounded = self._design.data.saturate, self._design.coefficient.drop_fraction
         code, point, sent = start, start, np.zeros_like(start)
-        for momentum in self._program.momenta[: stage.last_step + 1].tolist():
+        for momentum, deadband in zip(
+            self._program.momenta.tolist(), stage.deadbands, strict=False
+        ):
             news = saturate(point - sent)
-            news[np.abs(news) <= stage.deadband] = 0
+            news[np.abs(news) <= deadband] = 0
             sent = sent + news
             descent = saturate(descent + self.multiply(news, gram))
             moved = saturate(point + descent)

@@ -19,8 +19,9 @@ class HardwareSettings(Settings):
     integer_bits: int = Field(default=3, ge=0, le=24)
     data_bits: int = Field(default=32, ge=8, le=48)
     # Windows have unit norm, so these carry over from one model to the next.
-    classifier_deadband: float = Field(default=0.0008, ge=0, le=1)
-    decoder_deadband: float = Field(default=0.0015, ge=0, le=1)
+    classifier_deadband: float = Field(default=0.0007, ge=0, le=1)
+    decoder_deadband: float = Field(default=0.0007, ge=0, le=1)
+    taper: float = Field(default=1.1, ge=1, le=2)
     reconstruct: Literal["flagged", "all", "none"] = "flagged"
 
     @property

@@ -10,11 +10,8 @@ import numpy as np
 
 from subnyq.arrays import Floats, Indices
 from subnyq.jit import borrowing, compiled, inlined
-from subnyq.kernels.matrices import TILE, pack, padded, tile_product, tile_products
-from subnyq.kernels.simd import VECTOR_BYTES, lanes, load, overlapping, select, splat, store
-
-PAIRS = VECTOR_BYTES == 64
-"""Only AVX-512 has the registers for two strips of sums at once."""
+from subnyq.kernels.matrices import PAIRS, TILE, pack, padded, tile_product, tile_products
+from subnyq.kernels.simd import lanes, load, overlapping, select, splat, store
 
 
 class Convolution(NamedTuple):
@@ -129,8 +126,11 @@ def _apply(
     depth, floor, step = rows.shape[1], splat(0 if relu else -np.inf, out), lanes(out)
     paired = width - width % (2 * step) if PAIRS else 0
     for column in range(0, paired, 2 * step):
+        a, b = load(kernels, first, 0), load(kernels, first + 1 + depth, 0)  # the biases
         for top in range(0, steps, TILE):
-            left, right = tile_products(rows, top, kernels, first, depth)
+            left, right = tile_products(
+                rows, top, kernels, (first + 1, first + 2 + depth), depth, a, b
+            )
             _store_tile(left, floor, out, into, offset + top * width + column, width)
             _store_tile(right, floor, out, into, offset + top * width + column + step, width)
         first += 2 * (1 + depth)

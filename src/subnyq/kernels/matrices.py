@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from subnyq.arrays import Floats, Indices
-from subnyq.jit import compiled, inlined
+from subnyq.jit import borrowing, compiled, inlined
 from subnyq.kernels.simd import (
     VECTOR_BYTES,
     lanes,
@@ -26,6 +26,9 @@ from subnyq.kernels.simd import (
 Reals = NDArray[np.floating[Any]]
 
 TILE = 8  # rows that `multiply` keeps in registers at once
+
+PAIRS = VECTOR_BYTES == 64
+"""Only AVX-512 has the registers for two strips of sums at once."""
 
 _blas_lock = threading.Lock()
 _find_libraries = cache(ThreadpoolController)
@@ -57,13 +60,20 @@ def padded(rows: int, columns: int, dtype: Any) -> Any:
 
 
 def pack(matrix: Reals) -> Floats:
-    """Lay a matrix out as `multiply` reads it: float32 strips one vector wide, end to end."""
-    rows, step = len(matrix), VECTOR_BYTES // 4
-    wide = padded(rows, matrix.shape[1], np.dtype(np.float32))
-    wide[:, : matrix.shape[1]] = matrix
-    strips = wide.shape[1] // step
-    packed: Floats = padded(strips * rows, step, wide.dtype)
-    packed.reshape(strips, rows, step)[:] = wide.reshape(rows, strips, step).swapaxes(0, 1)
+    """Lay a matrix out as `multiply` reads it, in float32."""
+    packed: Floats = in_strips(np.ascontiguousarray(matrix.T, np.float64), np.dtype(np.float32))
+    return packed
+
+
+@compiled
+def in_strips(columns: Reals, dtype: Any) -> Any:
+    """Pack the matrix that has these columns: strips one vector wide, end to end."""
+    (count, depth), step = columns.shape, lanes(np.empty(0, dtype))
+    packed = padded(-(-count // step) * depth, step, dtype)
+    for column in range(count):
+        strip, lane = packed[column // step * depth :], column % step
+        for row in range(depth):
+            strip[row, lane] = columns[column, row]
     return packed
 
 
@@ -75,7 +85,7 @@ def clip(vector: Any, low: Any, high: Any) -> Any:
 
 
 @inlined
-def tile_product(rows: Floats, top: int, matrix: Floats, first: int, depth: int, start: Any) -> Any:
+def tile_product(rows: Reals, top: int, matrix: Reals, first: int, depth: int, start: Any) -> Any:
     """start + rows[top : top + TILE] @ matrix[first : first + depth], as one vector a row.
 
     Every sum runs in the same order, so unlike in BLAS no row depends on its neighbours.
@@ -89,19 +99,20 @@ def tile_product(rows: Floats, top: int, matrix: Floats, first: int, depth: int,
 
 
 @inlined
-def tile_products(rows: Floats, top: int, matrix: Floats, first: int, depth: int) -> Any:
-    """`tile_product` for two strips in a row, each led by its start. It halves the loads."""
-    a, b, tile = load(matrix, first, 0), load(matrix, first + 1 + depth, 0), rows[top : top + TILE]
-    left, right = (a, a, a, a, a, a, a, a), (b, b, b, b, b, b, b, b)
+def tile_products(
+    rows: Reals, top: int, matrix: Reals, firsts: tuple[int, int], depth: int, a: Any, b: Any
+) -> Any:
+    """`tile_product` for two strips, which start from `a` and `b`. It halves the loads."""
+    tile, left, right = rows[top : top + TILE], (a, a, a, a, a, a, a, a), (b, b, b, b, b, b, b, b)
     for position in range(depth):
-        inner, at = opaque(position), first + 1 + position
-        left = _accumulate(tile, inner, load(matrix, at, 0), left)
-        right = _accumulate(tile, inner, load(matrix, at + 1 + depth, 0), right)
+        inner = opaque(position)
+        left = _accumulate(tile, inner, load(matrix, firsts[0] + position, 0), left)
+        right = _accumulate(tile, inner, load(matrix, firsts[1] + position, 0), right)
     return left, right
 
 
 @inlined
-def _accumulate(tile: Floats, inner: int, entries: Any, totals: Any) -> Any:
+def _accumulate(tile: Reals, inner: int, entries: Any, totals: Any) -> Any:
     return (
         multiply_add(splat(tile[0, inner], tile), entries, totals[0]),
         multiply_add(splat(tile[1, inner], tile), entries, totals[1]),
@@ -114,15 +125,29 @@ def _accumulate(tile: Floats, inner: int, entries: Any, totals: Any) -> Any:
     )
 
 
-@compiled
-def multiply(tile: Floats, matrix: Floats, out: Floats) -> None:
-    """out = tile @ matrix, for TILE rows, a packed matrix and a padded `out`."""
-    strips = out.shape[1] // lanes(out)
+@borrowing
+def multiply(tile: Reals, matrix: Reals, out: Reals, skipped: int = 0) -> None:
+    """out = tile @ matrix, for TILE rows, a packed matrix and a padded `out`.
+
+    The first `skipped` columns of `out` need not be written.
+    """
+    step, zero = lanes(out), splat(0, out)
+    strips, strip = out.shape[1] // step, skipped // step
     depth = len(matrix) // strips
-    for strip in range(strips):
-        totals = tile_product(tile, 0, matrix, strip * depth, depth, splat(0, out))
-        for row, total in enumerate(totals):
-            store(out, row, strip * lanes(out), total)
+    while PAIRS and strip + 1 < strips:
+        firsts = strip * depth, (strip + 1) * depth
+        left, right = tile_products(tile, 0, matrix, firsts, depth, zero, zero)
+        _store_column(left, out, strip * step)
+        _store_column(right, out, (strip + 1) * step)
+        strip += 2
+    for last in range(strip, strips):
+        _store_column(tile_product(tile, 0, matrix, last * depth, depth, zero), out, last * step)
+
+
+@inlined
+def _store_column(totals: Any, out: Reals, column: int) -> None:
+    for row, total in enumerate(totals):
+        store(out, row, column, total)
 
 
 @inlined

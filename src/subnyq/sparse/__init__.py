@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from subnyq.sparse.learning import Adam, batches
 from subnyq.sparse.proximal import Fista, fista
+from subnyq.sparse.pursuit import omp
 from subnyq.sparse.routing import lasso
 from subnyq.sparse.transform import sparse_transform
-from subnyq.sparse.unrolled import tune_decoder
+from subnyq.sparse.unrolled import tune_decoder, tune_dictionary
 
 if TYPE_CHECKING:
     from subnyq.sparse.online import OnlineDictionaryLearning
@@ -21,8 +22,10 @@ __all__ = [
     "batches",
     "fista",
     "lasso",
+    "omp",
     "sparse_transform",
     "tune_decoder",
+    "tune_dictionary",
 ]
 
 _LEARNERS = {"OnlineDictionaryLearning": "online", "TaskDrivenDictionaryLearning": "task_driven"}

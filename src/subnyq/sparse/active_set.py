@@ -9,8 +9,8 @@ duplicates and overcomplete dictionaries need no special care.
 import numpy as np
 
 from subnyq.arrays import Doubles, Flags
-from subnyq.jit import compiled, compiled_sums, inlined
-from subnyq.kernels.matrices import Reals, aligned, combine, padded
+from subnyq.jit import compiled, inlined
+from subnyq.kernels.matrices import TILE, Reals, aligned, combine, padded
 from subnyq.kernels.simd import (
     lane_numbers,
     lanes,
@@ -22,52 +22,66 @@ from subnyq.kernels.simd import (
     splat,
     store,
 )
+from subnyq.sparse.correlation import (
+    CACHED_ROWS,
+    Prepared,
+    correlate,
+    correlate_row,
+    energy_of,
+    gram_cache,
+)
 from subnyq.sparse.duality import lower_bound
+from subnyq.sparse.problem import Problem
 
 ROUNDING = 8 * float(np.finfo(np.float64).eps)
 UNDERFLOW = 1e-290
 DEPENDENT = 1e-12  # an atom with less of its energy outside the active span lies in that span
 REFINEMENTS = 8
-CACHED_ROWS = 4096  # of the Gram matrix
 
 
 @compiled
 def solve(
     signals: Reals,
-    dictionary: Reals,
-    penalty: float,
+    problem: Problem,
+    prepared: Prepared,
     tolerance: float,
     codes: Doubles,
     solved: Flags,
 ) -> None:
     """Write the code of each row that is not yet `solved`, and mark it if it is certified.
 
-    A row is given up when rounding stalls it.
+    A row is given up when rounding stalls it. A prepared Gram matrix must hold the ridges.
     """
-    n_atoms, most_active = len(dictionary), min(dictionary.shape)
+    dictionary, penalty, ridges, positive = problem
+    n_atoms = len(dictionary)
+    # A ridge makes all atoms independent.
+    most_active = min(n_atoms, max(dictionary.shape[1], CACHED_ROWS if len(ridges) else 0))
     most_steps = 12 * most_active + REFINEMENTS
-    # Rows of the Gram matrix are computed on first use, so a small batch pays for few of them.
-    gram = aligned(min(n_atoms, CACHED_ROWS + most_steps), n_atoms, np.float64)
-    gram_row_of, cached = np.full(n_atoms, -1), 0
-    vector = padded(1, signals.shape[1], np.float64)
-    initial, explained = padded(2, n_atoms, np.float64).reshape(2, 1, -1)
+    (gram, gram_row_of), cached = gram_cache(prepared.gram, n_atoms, most_steps), 0
+    tile = padded(TILE, signals.shape[1], np.float64)
+    scratch = padded(1, signals.shape[1], np.float64)
+    correlated, explained = padded(TILE, n_atoms, np.float64), padded(1, n_atoms, np.float64)
 
     # The active atoms fill the first `count` slots of these. `inverse` is of their Gram matrix.
     slots = np.arange(most_active + 1)
     atoms, gram_rows = slots.copy(), slots.copy()
-    values, signs, products, direction = padded(4, len(slots), np.float64).reshape(4, 1, -1)
+    work = padded(4, len(slots), np.float64)  # unpacking it would hide that its rows are contiguous
+    values, signs, products, direction = work[:1], work[1:2], work[2:3], work[3:]
     inverse = aligned(len(slots), len(slots), np.float64)
 
     for row in range(len(signals)):
-        if solved[row]:
+        if solved[row - row % TILE :][:TILE].all():
+            continue
+        initial = correlate_row(signals, row, dictionary, prepared.packed, tile, correlated)
+        energy = energy_of(signals, row)
+        if solved[row] or not energy < np.inf:
             continue
         if len(gram) < n_atoms and cached > CACHED_ROWS:
             gram_row_of[:], cached = -1, 0
-        energy = _correlate(signals, row, dictionary, vector, initial, 0)
         count = refinements = 0
         for _ in range(most_steps):
             combine(values, gram_rows, count, gram, n_atoms, explained)
-            peak, atom = _peak(initial, explained)
+            peak, atom = _peak(initial, explained, positive)
 
             overlap, fitted, size, spread, is_active = energy, 0.0, 0.0, 0.0, False
             for slot in range(count):
@@ -97,7 +111,9 @@ def solve(
                 continue
 
             if gram_row_of[atom] < 0:
-                _correlate(dictionary, atom, dictionary, vector, gram, cached)
+                correlate(dictionary, atom, dictionary, scratch, gram, cached)
+                if len(ridges):
+                    gram[cached, atom] += ridges[atom]
                 gram_row_of[atom], cached = cached, cached + 1
             gram_row = gram_row_of[atom]
             sign = np.copysign(1.0, initial[0, atom] - explained[0, atom])
@@ -134,40 +150,19 @@ def solve(
         if solved[row]:
             codes[row] = 0
             for slot in range(count):
-                codes[row, atoms[slot]] = values[0, slot]
-
-
-@compiled_sums
-def _correlate(
-    source: Reals, row: int, dictionary: Reals, vector: Doubles, out: Doubles, out_row: int
-) -> float:
-    """out[out_row] = dictionary @ source[row] in float64. Returns the energy of source[row]."""
-    energy, last = 0.0, len(dictionary) - 1
-    for column in range(source.shape[1]):
-        vector[0, column] = source[row, column]
-        energy += vector[0, column] ** 2
-    for first in range(0, len(dictionary), 4):
-        second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-        a = b = c = d = 0.0
-        for column in range(source.shape[1]):
-            a += vector[0, column] * dictionary[first, column]
-            b += vector[0, column] * dictionary[second, column]
-            c += vector[0, column] * dictionary[third, column]
-            d += vector[0, column] * dictionary[fourth, column]
-        out[out_row, first], out[out_row, second] = a, b
-        out[out_row, third], out[out_row, fourth] = c, d
-    for column in range(len(dictionary), out.shape[1]):
-        out[out_row, column] = 0
-    return energy
+                value = values[0, slot]  # refinement may have taken it a hair past zero
+                codes[row, atoms[slot]] = max(value, 0) if positive else value
 
 
 @inlined
-def _peak(initial: Doubles, explained: Doubles) -> tuple[float, int]:
+def _peak(initial: Doubles, explained: Doubles, positive: bool) -> tuple[float, int]:
     """The largest correlation, |initial − explained|, and its atom."""
     zero = best = where = splat(0, initial)
     columns, stride = lane_numbers(initial), splat(lanes(initial), initial)
     for column in range(0, initial.shape[1], lanes(initial)):
-        correlation = magnitude(load(initial, 0, column) - load(explained, 0, column))
+        correlation = load(initial, 0, column) - load(explained, 0, column)
+        if not positive:
+            correlation = magnitude(correlation)
         where = select(correlation, best, columns, where)
         best = select(correlation, best, correlation, best)
         columns = columns + stride

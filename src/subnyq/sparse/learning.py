@@ -21,29 +21,40 @@ def batches(
     random: np.random.RandomState,
     progress: Progress | None,
 ) -> Iterator[tuple[Indices, Floats]]:
-    """Yield random row numbers and those rows, each shifted by up to `max_shift` either way.
+    """Yield random row numbers and those rows, each shifted by up to `max_shift` either way."""
+    n_batches = as_count(n_batches, "n_batches")
+    batch_size = min(as_count(batch_size, "batch_size"), len(signals))
+    take = shifter(signals, max_shift, random)
+    for done in range(1, n_batches + 1):
+        rows = random.randint(len(signals), size=batch_size)
+        yield rows, take(rows)
+        if progress:
+            progress(done, n_batches)
+
+
+def shifter(
+    signals: Floats, max_shift: int, random: np.random.RandomState
+) -> Callable[[Indices], Floats]:
+    """Return what takes rows by their numbers, and shifts each at random.
 
     A shift holds the edge value, since rolling would teach the atoms that a row's ends meet.
     The row keeps its mean and norm, so one that was centred and scaled stays so.
     """
-    n_batches = as_count(n_batches, "n_batches")
-    batch_size = min(as_count(batch_size, "batch_size"), len(signals))
     max_shift = min(as_count(max_shift, "max_shift", least=0), signals.shape[1] // 2)
-    if max_shift:
-        extended = np.pad(signals, [(0, 0), (max_shift, max_shift)], "edge")
-        shifted = sliding_window_view(extended, signals.shape[1], axis=1)
-        means = signals.mean(axis=1, keepdims=True)
-        spreads = row_norms(signals - means)
-    for done in range(1, n_batches + 1):
-        rows = random.randint(len(signals), size=batch_size)
-        if max_shift:
-            batch = shifted[rows, random.randint(2 * max_shift + 1, size=batch_size)]
-            batch -= batch.mean(axis=1, keepdims=True)
-            yield rows, unit_rows(batch) * spreads[rows] + means[rows]
-        else:
-            yield rows, signals[rows]
-        if progress:
-            progress(done, n_batches)
+    if not max_shift:
+        return signals.__getitem__
+    extended = np.pad(signals, [(0, 0), (max_shift, max_shift)], "edge")
+    shifted = sliding_window_view(extended, signals.shape[1], axis=1)
+    means = signals.mean(axis=1, keepdims=True)
+    spreads = row_norms(signals - means)
+
+    def take(rows: Indices) -> Floats:
+        batch = shifted[rows, random.randint(2 * max_shift + 1, size=len(rows))]
+        batch -= batch.mean(axis=1, keepdims=True)
+        moved: Floats = unit_rows(batch) * spreads[rows] + means[rows]
+        return moved
+
+    return take
 
 
 def row_norms(matrix: Reals) -> Any:

@@ -8,6 +8,7 @@ from subnyq.arrays import Doubles
 from subnyq.errors import SubnyqError
 from subnyq.kernels.matrices import Reals
 from subnyq.sparse.duality import TOLERANCE, lower_bound
+from subnyq.sparse.problem import Problem
 
 # Relative penalties below this are near the rounding of the correlations they are compared with.
 FAINT = 1e-10
@@ -15,15 +16,17 @@ ROUNDING = 1e-13  # of a correlation, relative to the terms that it sums
 ATTEMPTS = 5
 
 
-def solve(
-    signal: Reals, dictionary: Reals, penalty: float, tolerance: float = TOLERANCE
-) -> Doubles:
+def solve(signal: Reals, problem: Problem, tolerance: float = TOLERANCE) -> Doubles:
     """The code (atoms,) of one signal (features,), exact up to rounding."""
+    signal, (dictionary, penalty, _, positive) = problem.lengthened(signal)
     signal_scale, atom_scale = float(np.abs(signal).max()), float(np.abs(dictionary).max())
     if signal_scale == 0 or atom_scale == 0:
         return np.zeros(len(dictionary))
     target, atoms = signal / np.float64(signal_scale), dictionary / np.float64(atom_scale)
     penalty = penalty / signal_scale / atom_scale
+
+    # A code of either sign is a non-negative one on the atoms and their opposites.
+    atoms = atoms if positive else np.vstack([atoms, -atoms])
 
     # A faint penalty only chooses among equally good fits, and a larger one can show the choice.
     penalties = [penalty, FAINT] if penalty < FAINT else [penalty]
@@ -31,7 +34,7 @@ def solve(
         (_checked_code(target, atoms, each, tolerance) for each in penalties),
         key=lambda code: _objective(target - code @ atoms, code, penalty),
     )
-    code = code * signal_scale / atom_scale
+    code = (code if positive else np.subtract(*np.split(code, 2))) * signal_scale / atom_scale
     if not np.isfinite(code).all():
         raise SubnyqError("the codes overflow float64; rescale the signals or the atoms")
     return code
@@ -50,7 +53,7 @@ def _checked_code(signal: Doubles, atoms: Doubles, penalty: float, tolerance: fl
             code = _project(signal, nudged, penalty)
             residual = signal - code @ atoms
             size = np.linalg.norm(signal) + np.abs(code) @ norms
-            peak = (np.abs(atoms @ residual) - ROUNDING * size * norms).max()
+            peak = (atoms @ residual - ROUNDING * size * norms).max()
             bound = lower_bound(float(residual @ residual), float(signal @ residual), peak, penalty)
             if _objective(residual, code, penalty) <= (1 + tolerance) * bound + ROUNDING * size**2:
                 return code
@@ -62,19 +65,17 @@ def _checked_code(signal: Doubles, atoms: Doubles, penalty: float, tolerance: fl
 
 
 def _project(signal: Doubles, atoms: Doubles, penalty: float) -> Doubles:
-    """Find the residual: the point nearest the signal whose correlations are within ±penalty.
+    """Find the residual: the point nearest the signal whose correlations are at most the penalty.
 
     Lawson and Hanson reduce this to non-negative least squares, which ends in finitely many
-    orthogonal steps. The multipliers of the two sets of constraints are the code's two signs.
+    orthogonal steps. The multipliers of the constraints are the code.
     """
     from scipy.optimize import nnls  # slow to import, and seldom needed
 
-    correlations = atoms @ signal
-    if np.abs(correlations).max() <= penalty:
+    excess = atoms @ signal - penalty
+    if excess.max() <= 0:
         return np.zeros(len(atoms))
-    excess = np.concatenate([correlations, -correlations]) - penalty
-    system = np.vstack([np.hstack([-atoms.T, atoms.T]), excess])
+    system = np.vstack([-atoms.T, excess])
     multipliers, _ = nnls(system, np.r_[np.zeros(len(signal)), 1], maxiter=100 * len(excess))
-    positive, negative = np.split(multipliers, 2)
-    code: Doubles = (positive - negative) / (1 - excess @ multipliers)
+    code: Doubles = multipliers / (1 - excess @ multipliers)
     return code

@@ -135,7 +135,8 @@ def _iterate(
     """Advance `codes` in place, one tile of rows at a time so that all of it stays in cache."""
     tile = padded(TILE, signals.shape[1], codes.dtype)
     work = padded(4 * TILE, codes.shape[1], codes.dtype)
-    offset, current, point, product = work.reshape(4, TILE, -1)
+    parts = work.reshape(4, TILE, -1)  # unpacking it would hide that their rows are contiguous
+    offset, current, point, product = parts[0], parts[1], parts[2], parts[3]
     low, high = splat(-threshold, work), splat(threshold, work)
     for first in range(0, len(signals), TILE):
         count = min(TILE, len(signals) - first)

@@ -6,22 +6,39 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from subnyq.arrays import Doubles, Flags
-from subnyq.kernels.matrices import TILE, Reals
+from subnyq.kernels.matrices import TILE, Reals, serial_blas
 from subnyq.sparse import active_set, admm, least_distance
-from subnyq.sparse.checks import as_dictionary, as_matrix, as_positive
+from subnyq.sparse.checks import (
+    as_non_negative,
+    as_positive,
+    as_signals_and_dictionary,
+    check_finite,
+)
+from subnyq.sparse.correlation import Prepared, prepare, unprepared
 from subnyq.sparse.duality import TOLERANCE
+from subnyq.sparse.problem import Problem, as_weights
+from subnyq.sparse.splitting import Splitter, Splitting, rank, step_cost
 from subnyq.threads import in_threads
 
 PROBES = 3  # rows solved first, to see how dense the codes are
+FEW_ROWS = 64  # of which one is enough, as it is solved without the Gram matrix
 
 # ADMM's threshold, as a multiple of the typical coefficient, and its over-relaxation. The first
 # pair suits most problems; the second is faster on well-conditioned ones.
 SETTINGS = [(1.35, 1.8), (0.45, 1.5)]
+SLOW_STEPS = 30  # that show a problem not to be well conditioned
 FEWEST_STEPS = 12  # that ADMM must be able to afford, for a trial to be worth while
 
 
 def lasso(
-    signals: ArrayLike, dictionary: ArrayLike, penalty: float, *, tolerance: float = TOLERANCE
+    signals: ArrayLike,
+    dictionary: ArrayLike,
+    penalty: float,
+    *,
+    ridge: float = 0,
+    positive: bool = False,
+    weights: ArrayLike | None = None,
+    tolerance: float = TOLERANCE,
 ) -> Doubles:
     """Minimise ½‖x − αD‖² + penalty·‖α‖₁ for each row x of `signals`.
 
@@ -29,6 +46,9 @@ def lasso(
         signals: Shape (rows, features).
         dictionary: D, of shape (atoms, features). Atoms may have any norm, and may repeat.
         penalty: Any number above zero.
+        ridge: Adds ½·ridge·‖α‖², which makes it the elastic net.
+        positive: Keep every coefficient at zero or above.
+        weights: One an atom, which multiplies its penalty. 0 leaves an atom free of it.
         tolerance: The summed objective ends within this share of its optimum, and each row's
             within ten times it.
 
@@ -36,83 +56,102 @@ def lasso(
         Dense codes (rows, atoms). They are float64, since rounding them to float32 can by itself
         cost more than the tolerance when the penalty is tiny.
     """
-    dictionary = as_dictionary(dictionary)
-    signals = as_matrix(signals, "signals", columns=dictionary.shape[1])
-    if signals.dtype != dictionary.dtype:
-        signals, dictionary = signals.astype(np.float64), dictionary.astype(np.float64)
-    batch = _Batch(
-        signals, dictionary, as_positive(penalty, "penalty"), as_positive(tolerance, "tolerance")
-    )
-    with np.errstate(
-        all="ignore"
-    ):  # a solver that overflows certifies nothing; the next takes over
-        batch.solve()
-    return batch.codes
+    signals, dictionary = as_signals_and_dictionary(signals, dictionary)
+    check_finite(dictionary, "dictionary")
+    ridges = np.full(len(dictionary) * (as_non_negative(ridge, "ridge") > 0), float(ridge))
+    problem = Problem(dictionary, as_positive(penalty, "penalty"), ridges, bool(positive))
+    tolerance = as_positive(tolerance, "tolerance")
+    # A solver that overflows certifies nothing, and the next takes over.
+    with np.errstate(all="ignore"):
+        if weights is None:
+            return _Batch(signals, problem, tolerance).solve()
+        check_finite(signals, "signals")
+        return _weighted(signals, problem, as_weights(weights, problem), tolerance)
+
+
+def _weighted(signals: Reals, problem: Problem, weights: Doubles, tolerance: float) -> Doubles:
+    """A weight is a shorter atom. Free atoms are projected out, and fitted to what is left."""
+    if weights.all():
+        ridges = problem.ridges / weights[: len(problem.ridges)] ** 2
+        scaled = problem._replace(dictionary=problem.dictionary / weights[:, None], ridges=ridges)
+        return _Batch(signals.astype(np.float64, copy=False), scaled, tolerance).solve() / weights
+    signals, plain = problem.lengthened(signals)
+    is_free, atoms = weights == 0, plain.dictionary.astype(np.float64)
+    free, others = atoms[is_free], atoms[~is_free]
+    fit, codes = np.linalg.pinv(free), np.zeros((len(signals), len(atoms)))
+    if len(others):
+        rest = plain._replace(dictionary=others - others @ fit @ free)
+        left = signals - signals @ fit @ free
+        codes[:, ~is_free] = _weighted(left, rest, weights[~is_free], tolerance)
+    codes[:, is_free] = (signals - codes @ atoms) @ fit
+    return codes
 
 
 class _Batch:
     """The rows of one call, and which of them are solved so far."""
 
-    def __init__(self, signals: Reals, dictionary: Reals, penalty: float, tolerance: float) -> None:
-        self.signals, self.dictionary = signals, dictionary
-        self.penalty, self.tolerance = penalty, tolerance
-        self.codes: Doubles = np.empty((len(signals), len(dictionary)))
+    def __init__(self, signals: Reals, problem: Problem, tolerance: float) -> None:
+        self.signals, self.problem, self.tolerance = signals, problem, tolerance
+        self.dictionary = problem.dictionary
+        self.codes: Doubles = np.empty((len(signals), len(self.dictionary)))
         self.solved: Flags = np.zeros(len(signals), np.bool_)
 
-    def solve(self) -> None:
-        self._active_set(slice(PROBES))
-        if len(self.signals) > PROBES:
-            probed = self.codes[:PROBES][self.solved[:PROBES]]
+    def solve(self) -> Doubles:
+        rows = len(self.signals)
+        probes = min(rows, PROBES if rows > FEW_ROWS else 1)
+        self._active_set(unprepared(np.dtype(np.float64)), slice(probes))
+        if rows > probes:
+            probed = self.codes[:probes][self.solved[:probes]]
             coefficients = np.abs(probed[probed != 0])
             active = len(coefficients) / max(1, int(probed.any(axis=1).sum()))
             # Costs are fitted to timings, and counted in multiply-adds of a matrix product.
             row_cost = active * (4 * active * (len(self.dictionary) + 2 * active) + 5_000)
             if active:
                 self._admm(float(coefficients.mean()), row_cost)
-            if left := np.count_nonzero(~self.solved):
-                in_threads(
-                    self._active_set,
-                    len(self.signals),
-                    left * (row_cost + 4 * self.dictionary.size),
-                    TILE,
+            if left := int(np.count_nonzero(~self.solved)):
+                prepared = prepare(self.dictionary, left, active, np.dtype(np.float64))
+                if len(prepared.gram) and len(self.problem.ridges):
+                    prepared.gram[np.diag_indices(len(prepared.gram))] += self.problem.ridges
+                work = left * (row_cost + 4 * self.dictionary.size)
+                in_threads(partial(self._active_set, prepared), rows, work, TILE)
+        if not self.solved.all():
+            check_finite(self.signals, "signals")  # left until now, as it would take a whole pass
+            for row in np.flatnonzero(~self.solved):
+                self.codes[row] = least_distance.solve(
+                    self.signals[row], self.problem, self.tolerance
                 )
-        for row in np.flatnonzero(~self.solved):
-            problem = self.signals[row], self.dictionary, self.penalty, self.tolerance
-            self.codes[row] = least_distance.solve(*problem)
+        return self.codes
 
-    def _active_set(self, rows: slice) -> None:
-        problem = self.signals[rows], self.dictionary, self.penalty, self.tolerance
-        active_set.solve(*problem, self.codes[rows], self.solved[rows])
+    def _active_set(self, prepared: Prepared, rows: slice) -> None:
+        outputs = self.codes[rows], self.solved[rows]
+        active_set.solve(self.signals[rows], self.problem, prepared, self.tolerance, *outputs)
 
     def _admm(self, typical_code: float, active_set_cost: float) -> None:
         """Try ADMM on one tile, and go on to the rest if it beats the active set's cost a row."""
-        rows, shape = len(self.signals), self.dictionary.shape
-        step_cost = admm.step_cost(*shape)
-        set_up_cost = 1e7 + 20 * min(shape) ** 3 + 200 * step_cost
-        affordable = int((active_set_cost - set_up_cost / rows) / step_cost)
+        rows, cost = len(self.signals), step_cost(self.problem)
+        set_up_cost = 1e7 + 20 * rank(self.problem) ** 3 + 200 * cost
+        affordable = int((active_set_cost - set_up_cost / rows) / cost)
         if affordable < FEWEST_STEPS:
             return
 
-        def solve(splitting: admm.Splitting, checks: tuple[int, int, int], part: slice) -> int:
+        def solve(splitting: Splitting, checks: tuple[int, int, int], part: slice) -> int:
             outputs = self.codes[part], self.solved[part]
             return admm.solve(self.signals[part], splitting, self.tolerance, checks, *outputs)
 
         best, steps = None, affordable
-        for threshold, relaxation in SETTINGS:
-            splitting = admm.split(
-                self.dictionary, self.penalty, threshold * typical_code, relaxation
-            )
-            taken = solve(splitting, (2, steps, 2), slice(TILE))
-            if np.count_nonzero(~self.solved[:TILE]) <= 1:
-                best, steps = splitting, max(taken, 3)
-            if rows * steps * step_cost < 2 * set_up_cost:
-                break  # too little work is left for another trial to pay
+        with serial_blas():
+            splitter = Splitter(self.problem)
+            for threshold, relaxation in SETTINGS:
+                splitting = splitter.split(
+                    splitter.weight_for(threshold * typical_code), relaxation
+                )
+                taken = solve(splitting, (1, steps, 1), slice(TILE))
+                if np.count_nonzero(~self.solved[:TILE]) <= 1:
+                    best, steps = splitting, taken
+                if rows * steps * cost < 2 * set_up_cost or (best and steps > SLOW_STEPS):
+                    break  # another trial would not pay
         if best:
             # The trial also tells when stopping tests start to be worth their cost.
-            checks = 4 * steps // 5, affordable, 1 + steps // 10
-            in_threads(
-                partial(solve, best, checks),
-                rows,
-                rows * (steps * step_cost + 4 * self.dictionary.size),
-                TILE,
-            )
+            checks = steps - steps // 10, affordable, 1 + steps // 25
+            work = rows * (steps * cost + 4 * self.dictionary.size)
+            in_threads(partial(solve, best, checks), rows, work, TILE)

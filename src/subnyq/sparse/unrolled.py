@@ -1,4 +1,4 @@
-"""Tuning a dictionary and its sparse transform for a fixed number of warm FISTA steps.
+"""Tuning a dictionary, and any sparse transform, for a fixed number of FISTA steps.
 
 Both are learned for exact codes of whole signals, but a decoder takes a few steps on measurements.
 Back-propagating the reconstruction error through those very steps closes the difference.
@@ -19,6 +19,40 @@ from subnyq.sparse.proximal import momenta
 DICTIONARY_RATE = 0.02
 TRANSFORM_RATE = 0.1
 TINY = 1e-12
+
+
+def tune_dictionary(
+    signals: ArrayLike,
+    dictionary: ArrayLike,
+    penalty: float,
+    *,
+    sensing_matrix: ArrayLike,
+    view: ArrayLike | None = None,
+    steps: int = 25,
+    n_batches: int = 500,
+    batch_size: int = 128,
+    max_shift: int = 0,
+    random_state: int | None = None,
+    progress: Progress | None = None,
+) -> Floats:
+    """Lower the mean relative error of signals decoded by `steps` FISTA steps from zero.
+
+    With a `view` V (samples, columns), only the error in xV counts. The other arguments are as in
+    `tune_decoder`.
+    """
+    rows, atoms, sensing = _checked(signals, dictionary, sensing_matrix)
+    penalty, steps = as_positive(penalty, "penalty"), as_count(steps, "steps")
+    seen = None if view is None else as_matrix(view, "view").astype(np.float32)
+    if seen is not None and len(seen) != atoms.shape[1]:
+        raise SubnyqError(f"view must have {atoms.shape[1]} rows, not {len(seen)}")
+
+    random = np.random.RandomState(random_state)
+    atom_steps = Adam(atoms, DICTIONARY_RATE, n_batches)
+    for _, batch in batches(rows, n_batches, batch_size, max_shift, random, progress):
+        start = np.zeros((len(batch), len(atoms)), np.float32)
+        atom_steps.descend(error_gradients(batch, atoms, start, sensing, penalty, steps, seen)[0])
+        atoms /= np.maximum(row_norms(atoms), 1)
+    return atoms
 
 
 def tune_decoder(
@@ -52,13 +86,9 @@ def tune_decoder(
     Returns:
         The tuned dictionary, with atoms of norm at most 1, and the tuned transform.
     """
-    atoms = as_dictionary(dictionary).astype(np.float32)
-    rows = as_matrix(signals, "signals", columns=atoms.shape[1]).astype(np.float32)
-    sensing = as_matrix(sensing_matrix, "sensing_matrix", columns=atoms.shape[1]).astype(np.float32)
+    rows, atoms, sensing = _checked(signals, dictionary, sensing_matrix)
     mapping = as_matrix(transform, "transform", columns=len(atoms)).astype(np.float32)
     penalty, steps = as_positive(penalty, "penalty"), as_count(steps, "steps")
-    if len(rows) == 0:
-        raise SubnyqError("signals must have at least one row")
 
     random = np.random.RandomState(random_state)
     atom_steps = Adam(atoms, DICTIONARY_RATE, n_batches)
@@ -74,8 +104,25 @@ def tune_decoder(
     return atoms, mapping
 
 
+def _checked(
+    signals: ArrayLike, dictionary: ArrayLike, sensing_matrix: ArrayLike
+) -> tuple[Floats, Floats, Floats]:
+    atoms = as_dictionary(dictionary).astype(np.float32)
+    rows = as_matrix(signals, "signals", columns=atoms.shape[1]).astype(np.float32)
+    sensing = as_matrix(sensing_matrix, "sensing_matrix", columns=atoms.shape[1]).astype(np.float32)
+    if len(rows) == 0:
+        raise SubnyqError("signals must have at least one row")
+    return rows, atoms, sensing
+
+
 def error_gradients(
-    signals: Reals, dictionary: Reals, start: Reals, sensing: Reals, penalty: float, steps: int
+    signals: Reals,
+    dictionary: Reals,
+    start: Reals,
+    sensing: Reals,
+    penalty: float,
+    steps: int,
+    view: Reals | None = None,
 ) -> tuple[Reals, Reals]:
     """Gradients of the summed ‖x − αD‖ / ‖x‖ in the dictionary and in the starting codes."""
     measurements, sensed = signals @ sensing.T, dictionary @ sensing.T
@@ -96,8 +143,12 @@ def error_gradients(
 
     # Below, by_x is the gradient in x.
     errors = codes @ dictionary - signals
+    if view is not None:
+        errors, signals = errors @ view, signals @ view
     norms = row_norms(errors) * row_norms(signals)
     by_output = errors / np.where(norms > TINY, norms, np.inf)
+    if view is not None:
+        by_output = by_output @ view.T
     by_dictionary = codes.T @ by_output
     by_codes, by_point = by_output @ dictionary.T, np.zeros_like(codes)
     by_transition, by_offset, by_log_step = np.zeros_like(gram), np.zeros_like(codes), 0.0

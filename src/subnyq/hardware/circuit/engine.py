@@ -1,6 +1,6 @@
 """The top level: ports, configuration, and the flow of Algorithm 4."""
 
-from amaranth import Module, Mux, Signal, Value, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import stream
 from amaranth.lib.data import StructLayout
 from amaranth.lib.memory import Memory
@@ -9,11 +9,11 @@ from amaranth.lib.wiring import Component, In, Out
 from subnyq.hardware.circuit.inner_product import InnerProduct
 from subnyq.hardware.circuit.terms import TermLists
 from subnyq.hardware.circuit.update import AtomUpdate
-from subnyq.hardware.design import Design, Matrix, Register
+from subnyq.hardware.design import Design, Matrix, Register, Task
 
 
 class Engine(Component):  # type: ignore[misc]
-    """Classifies a window's measurements, and reconstructs them if their label is flagged."""
+    """Does the task in its register on one window after another."""
 
     def __init__(self, design: Design) -> None:
         self._design = design
@@ -31,14 +31,13 @@ class Engine(Component):  # type: ignore[misc]
         }
         word = signed(design.data.bits)
         verdict = StructLayout({"label": design.label_bits, "flagged": 1})
-        super().__init__(
-            {
-                "configuration": In(stream.Signature(StructLayout(design.write_fields))),
-                "measurements": In(stream.Signature(word)),
-                "label": Out(stream.Signature(verdict)),
-                "coefficients": Out(stream.Signature(word)),
-            }
-        )
+        ports = {
+            "configuration": In(stream.Signature(StructLayout(design.write_fields))),
+            "measurements": In(stream.Signature(word)),
+            **({"label": Out(stream.Signature(verdict))} if design.labels else {}),
+            "coefficients": Out(stream.Signature(word)),
+        }
+        super().__init__(ports)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -57,59 +56,80 @@ class Engine(Component):  # type: ignore[misc]
             update.last.eq(product.last),
             self.coefficients.payload.eq(update.code),
         ]
-        self._steer(m, momentum=self._configure(m))
-        self._choose_label(m)
+        self._configure(m)
+        self._steer(m)
+        if self._design.labels:
+            self._choose_label(m)
         self._sequence(m)
         return m
 
     def _using(self, *matrices: Matrix) -> Value:
         return self._matrix.matches(*matrices)
 
-    def _configure(self, m: Module) -> Value:
-        """Send each write to its bank. Return the momentum of the present step."""
-        design, write = self._design, self.configuration.payload
-        writing = self.configuration.valid & self.configuration.ready
-        table = Memory(shape=signed(design.coefficient.bits), depth=design.most_steps, init=[])
-        m.submodules.momenta = table
-        entry, lookup = table.write_port(), table.read_port()
+    def _doing(self, task: Task) -> Value:
+        """Any number that names no task of this design stands for its first."""
+        written, (usual, *others) = self._registers[Register.TASK], self._design.tasks
+        return ~written.matches(*others) if task == usual else written.matches(*{task} & {*others})
+
+    def _written(self, bank: int) -> Value:
+        port = self.configuration
+        return port.valid & port.ready & (port.payload.bank == bank)
+
+    def _configure(self, m: Module) -> None:
+        port, write = self.configuration, self.configuration.payload
         m.d.comb += [
             self._product.write.eq(write),
-            self._product.writing.eq(writing),
-            entry.addr.eq(write.address),
-            entry.data.eq(write.word),
-            entry.en.eq(writing & (write.bank == design.momentum_bank)),
-            lookup.addr.eq(self._step),
+            self._product.writing.eq(port.valid & port.ready),
         ]
         for address, register in self._registers.items():
-            with m.If(writing & (write.bank == design.register_bank) & (write.address == address)):
+            with m.If(self._written(self._design.register_bank) & (write.address == address)):
                 m.d.sync += register.eq(write.word)
+
+    def _table(self, m: Module, name: str, bank: int, bits: int, address: Value) -> Value:
+        """Add a small memory that configuration fills, and return its word at `address`."""
+        m.submodules[name] = table = Memory(shape=signed(bits), depth=1 << len(address), init=[])
+        entry, lookup, write = table.write_port(), table.read_port(), self.configuration.payload
+        m.d.comb += [
+            entry.addr.eq(write.address),
+            entry.data.eq(write.word),
+            entry.en.eq(self._written(bank)),
+            lookup.addr.eq(address),
+        ]
         return lookup.data
 
-    def _steer(self, m: Module, momentum: Value) -> None:
+    def _steer(self, m: Module) -> None:
         """Set the units up for the present pass, long before its first sum arrives."""
-        update = self._update
+        design, update = self._design, self._update
         projecting = self._using(Matrix.CLASSIFIER_PROJECTION, Matrix.DECODER_PROJECTION)
         stepping = self._using(Matrix.CLASSIFIER_GRAM, Matrix.DECODER_GRAM)
         classifying = self._using(Matrix.CLASSIFIER_GRAM)
-        threshold, deadband, last_step = (
+        threshold, last_step = (
             Mux(classifying, self._registers[first], self._registers[second])
             for first, second in (
                 (Register.CLASSIFIER_THRESHOLD, Register.DECODER_THRESHOLD),
-                (Register.CLASSIFIER_DEADBAND, Register.DECODER_DEADBAND),
                 (Register.CLASSIFIER_LAST_STEP, Register.DECODER_LAST_STEP),
             )
         )
+        # A pass chooses the terms of the next step, by that step's deadband.
+        next_step = Mux(stepping, self._step + 1, 0)[: len(self._step)]
+        deadband = self._table(
+            m, "deadbands", design.deadband_bank, design.data.bits, Cat(next_step, ~classifying)
+        )
+        momentum = self._table(
+            m, "momenta", design.momentum_bank, design.coefficient.bits, self._step
+        )
+        # The transform reads the code that the scores did, or that the host has just sent.
+        given = self._using(Matrix.DECODER_PROJECTION) & self._doing(Task.DECODE)
         m.d.comb += [
             self._lists.dense.eq(projecting),
-            # The transform reads the same code as the scores did.
-            self._lists.swap.eq(stepping | self._using(Matrix.SCORES)),
+            self._lists.swap.eq(stepping | self._using(Matrix.SCORES) | given),
         ]
         m.d.sync += [
             update.clear.eq(projecting),
             update.seed.eq(self._using(Matrix.TRANSFORM)),
             update.final.eq(stepping & (self._step == last_step[: len(self._step)])),
             update.threshold.eq(Mux(stepping, threshold, 0)),
-            update.deadband.eq(Mux(update.final, 0, deadband)),
+            update.deadband.eq(Mux(update.final | projecting, 0, deadband)),
             update.momentum.eq(Mux(stepping & ~update.final, momentum, 0)),
         ]
 
@@ -143,8 +163,25 @@ class Engine(Component):  # type: ignore[misc]
                 ]
                 with m.If(lists.store):
                     m.d.sync += position.eq(position + 1)
-                    with m.If(position == design.measurements - 1):
+                with m.If(lists.store & (position == design.measurements - 1)):
+                    with m.If(self._doing(Task.DECODE)):
+                        m.d.comb += lists.restart.eq(1)
+                        m.d.sync += position.eq(0)
+                        m.next = "receive code"
+                    with m.Else():
                         begin(Matrix.CLASSIFIER_PROJECTION)
+
+            with m.State("receive code"):
+                m.d.comb += [
+                    self.measurements.ready.eq(1),
+                    lists.new.index.eq(position),
+                    lists.new.value.eq(self.measurements.payload),
+                    lists.append.eq(self.measurements.valid & self.measurements.payload.any()),
+                ]
+                with m.If(self.measurements.valid):
+                    m.d.sync += position.eq(position + 1)
+                    with m.If(position == design.classifier_atoms - 1):
+                        m.next = "append constant"
 
             with m.State("start"):
                 m.d.comb += [self._product.start.eq(1), lists.restart.eq(1)]
@@ -153,8 +190,9 @@ class Engine(Component):  # type: ignore[misc]
             with m.State("multiply"), m.If(update.done):
                 with m.If(self._using(Matrix.CLASSIFIER_PROJECTION)):
                     begin(Matrix.CLASSIFIER_GRAM)
-                with m.Elif(self._using(Matrix.SCORES)):
-                    m.next = "send label"
+                if design.labels:
+                    with m.Elif(self._using(Matrix.SCORES)):
+                        m.next = "send label"
                 with m.Elif(self._using(Matrix.DECODER_PROJECTION)):
                     begin(Matrix.TRANSFORM)
                 with m.Elif(self._using(Matrix.TRANSFORM)):
@@ -162,7 +200,7 @@ class Engine(Component):  # type: ignore[misc]
                 with m.Elif(~update.final):
                     m.d.sync += self._step.eq(self._step + 1)
                     m.next = "start"
-                with m.Elif(self._using(Matrix.CLASSIFIER_GRAM)):
+                with m.Elif(self._using(Matrix.CLASSIFIER_GRAM) & self._doing(Task.LABEL)):
                     m.next = "append constant"
                 with m.Else():
                     m.next = "fetch"
@@ -173,21 +211,26 @@ class Engine(Component):  # type: ignore[misc]
                     lists.new.value.eq(design.data.one),
                     lists.append.eq(1),
                 ]
-                begin(Matrix.SCORES)
-
-            with m.State("send label"):
-                m.d.comb += self.label.valid.eq(1)
-                with m.If(self.label.ready & self.label.payload.flagged):
+                with m.If(self._doing(Task.LABEL)):
+                    begin(Matrix.SCORES)
+                with m.Else():
                     begin(Matrix.DECODER_PROJECTION)
-                with m.Elif(self.label.ready):
-                    m.next = "receive"
+
+            if design.labels:
+                with m.State("send label"):
+                    m.d.comb += self.label.valid.eq(1)
+                    with m.If(self.label.ready & self.label.payload.flagged):
+                        begin(Matrix.DECODER_PROJECTION)
+                    with m.Elif(self.label.ready):
+                        m.next = "receive"
 
             with m.State("fetch"):  # the memory answers a cycle late
                 m.next = "send coefficients"
 
             with m.State("send coefficients"):
                 m.d.comb += [self.coefficients.valid.eq(1), update.atom.eq(position)]
-                with m.If(self.coefficients.ready & (position == design.decoder_atoms - 1)):
+                count = Mux(self._doing(Task.CODE), design.classifier_atoms, design.decoder_atoms)
+                with m.If(self.coefficients.ready & (position + 1 == count)):
                     m.d.sync += position.eq(0)
                     m.next = "receive"
                 with m.Elif(self.coefficients.ready):

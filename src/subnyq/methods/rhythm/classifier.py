@@ -1,5 +1,7 @@
 """Streams the stored network: the encoder describes each window once, and the head decides it."""
 
+from typing import Any
+
 import numpy as np
 
 from subnyq.arrays import Floats, Indices, Integers
@@ -7,11 +9,10 @@ from subnyq.jit import borrowing, compiled
 from subnyq.kernels.convolution import Stack, convolve
 from subnyq.kernels.matrices import copy_row
 from subnyq.methods.rhythm.beats import as_signs
-from subnyq.methods.rhythm.inputs import PREPARE_REACH, STEPS_PER_WINDOW, as_channels
+from subnyq.methods.rhythm.inputs import PREPARE_REACH, STEPS_PER_WINDOW, Estimator, as_channels
 from subnyq.pipeline.stages import (
     MISSING,
     Classifier,
-    CoarseEstimator,
     Decisions,
     Measurements,
     Weights,
@@ -41,14 +42,14 @@ CHUNK = 256
 
 class RhythmClassifier(Classifier):
     def __init__(
-        self, sensor: CoarseEstimator, weights: Weights, cells: int, pooling: int, shortest: int
+        self, estimator: Estimator, weights: Weights, cells: int, pooling: int, shortest: int
     ) -> None:
         self.past = self.future = LAG + pooling
         self.shortest = shortest
-        self._sensor, self._cells, self._pooling = sensor, cells, pooling
+        self._estimator, self._cells, self._pooling = estimator, cells, pooling
         self._calibration = weights["calibration"].astype(np.float32)
         layers, pools = read_layers(weights["network.onnx"])
-        self._inputs = cells // STEPS_PER_WINDOW + len(sensor.levels)
+        self._inputs = cells // STEPS_PER_WINDOW + len(estimator.levels)
         if layers[0].weights.shape[1] != self._inputs or pooling + 1 not in pools:
             raise ValueError("the settings don't fit the network")
         self._width = len(layers[ENCODER_LAYERS - 1].biases)
@@ -85,9 +86,11 @@ class RhythmClassifier(Classifier):
             return self._push(state, measurements)[1]
         starts = range(0, count, CHUNK)
         parts = [self.push(state, measurements[at : at + CHUNK + LAG]) for at in starts]
-        found = [part.beats for part in parts if part.beats is not None]
-        probabilities = np.concatenate([part.probabilities for part in parts])
-        return Decisions(probabilities, beats=np.concatenate(found) if found else None)
+        return Decisions(
+            np.concatenate([part.probabilities for part in parts]),
+            _joined([part.codes for part in parts]),
+            beats=_joined([part.beats for part in parts]),
+        )
 
     def provisional(self, state: State, count: int) -> Floats:
         """Decide the latest windows that have features, as though nothing came after them."""
@@ -96,8 +99,9 @@ class RhythmClassifier(Classifier):
         )
 
     def classify(self, measurements: Measurements, memory: Floats | None = None) -> Decisions:
-        probabilities = self.push(self.start(), _after_a_gap(measurements)).probabilities
-        return Decisions(probabilities[self.past + self.future :])
+        probabilities, codes, *_ = self.push(self.start(), _after_a_gap(measurements))
+        decided = slice(self.past + self.future, None)
+        return Decisions(probabilities[decided], None if codes is None else codes[decided])
 
     def logits(self, measurements: Measurements) -> Floats:
         """Return what `classify` calibrates."""
@@ -107,10 +111,13 @@ class RhythmClassifier(Classifier):
         return np.concatenate(logits)[self.past + self.future :]
 
     def _push(self, state: State, measurements: Measurements) -> tuple[Floats, Decisions]:
-        means = self._sensor.estimate_counts(measurements, self._cells, ESTIMATE_BITS)
+        means = self._estimator.estimate_counts(measurements, self._cells, ESTIMATE_BITS)
+        return self._read(state, means, measurements.levels)
+
+    def _read(self, state: State, means: Indices, levels: Integers) -> tuple[Floats, Decisions]:
         logits, probabilities, signs = _step(
             means,
-            measurements.levels,
+            levels,
             *self._stacks,
             self._calibration,
             state["trunk"],
@@ -120,6 +127,10 @@ class RhythmClassifier(Classifier):
             state["levels"],
         )
         return logits, Decisions(probabilities, None, None, signs if self.beat_delay else None)
+
+
+def _joined(parts: list[Any]) -> Any:
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 def _after_a_gap(measurements: Measurements) -> Measurements:

@@ -9,17 +9,11 @@ from subnyq.arrays import Floats
 from subnyq.evaluation.cases import NO_LABEL
 from subnyq.methods.rhythm import beats
 from subnyq.methods.rhythm.classifier import BEAT_REACH, ENCODER_REACH
-from subnyq.methods.rhythm.inputs import STEPS_PER_WINDOW, prepare
+from subnyq.methods.rhythm.inputs import STEPS_PER_WINDOW, Estimator, prepare
 from subnyq.methods.rhythm.network import RhythmNetwork
-from subnyq.methods.rhythm.settings import RhythmSettings
+from subnyq.methods.rhythm.settings import NetworkSettings
 from subnyq.methods.rhythm.strips import Strips
-from subnyq.pipeline.stages import (
-    MISSING,
-    CoarseEstimator,
-    Measurements,
-    Weights,
-    require,
-)
+from subnyq.pipeline.stages import MISSING, Measurements, Weights
 from subnyq.training.calibration import fit_calibration
 from subnyq.training.job import Job
 from subnyq.training.networks import seeded, tensor, train_network
@@ -43,9 +37,17 @@ WEIGHTS = (
 """Of the beat head's losses, beside that of the labels."""
 
 
-def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
-    sensor = require(job.pipeline.sensor, CoarseEstimator)
-    strips, random, top = Strips(job, settings), job.random, len(sensor.levels) - 1
+def fit_network(
+    settings: NetworkSettings,
+    job: Job,
+    strips: Strips,
+    earlier: Weights,
+    *,
+    with_beats: bool = False,
+) -> Weights:
+    """Add the network and its calibration to the `earlier` weights, which the estimator needs."""
+    sensor = job.pipeline.sensor
+    estimator, random, top = settings.estimator(sensor, earlier), job.random, len(sensor.levels) - 1
     # The node rests at the coarser levels, but P waves are learned best from the middle ones.
     chances = np.array([2.0, 3.0, 3.0, *[1.0] * top])[: top + 1]
 
@@ -57,7 +59,7 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
         levels = np.where(np.arange(length) < switch, levels[:, :1], levels[:, 1:])
         measurements = sensor.measure(samples.reshape(BATCH * length, -1, 1), top)
         measurements.levels[:] = np.minimum(measurements.levels, levels.ravel())
-        signal, mask = as_batch(sensor, measurements, length, settings.cells)
+        signal, mask = as_batch(estimator, measurements, length, settings.cells)
         readable = measurements.readable.reshape(BATCH, length)
         targets[~readable] = np.nan
         targets = targets.reshape(BATCH, -1, beats.OUTPUTS)
@@ -80,7 +82,7 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
             total + _beat_loss(network.beat_head(shapes), targets) if network.beat_head else total
         )
 
-    finds_beats = settings.beats and any(len(track.beats) for track in job.tracks)
+    finds_beats = with_beats and any(len(track.beats) for track in job.tracks)
     finds_beats &= BEAT_WINDOWS_S[0] <= sensor.signal.window_s <= BEAT_WINDOWS_S[1]
     with seeded(job):
         inputs = settings.cells // STEPS_PER_WINDOW + len(sensor.levels)
@@ -96,12 +98,12 @@ def fit_classifier(settings: RhythmSettings, job: Job) -> dict[str, Weights]:
     signal, readable, *_ = draw(2 * settings.pooling + STRIP)
     example = {"signal": np.ascontiguousarray(signal), "readable": readable}
     graph = export_onnx(network, [example], ["output", "beats"][: 1 + finds_beats])
-    calibration = _calibrate(settings, job, graph)
-    return {"classifier": {"network.onnx": graph, "calibration": calibration}}
+    weights = {**earlier, "network.onnx": graph}
+    return {**weights, "calibration": _calibrate(settings, job, weights)}
 
 
 def as_batch(
-    sensor: CoarseEstimator, measurements: Measurements, length: int, cells: int
+    estimator: Estimator, measurements: Measurements, length: int, cells: int
 ) -> tuple[Floats, Floats]:
     """Return the input and the readable mask of strips of this length, which lie end to end."""
     # Missing windows around each strip stand for the two ends of a recording.
@@ -109,7 +111,7 @@ def as_batch(
     place = np.pad(rows + 1, ((0, 0), edges)).ravel() - 1
     apart = measurements[place]
     apart.levels[place < 0] = MISSING
-    signal = prepare(sensor, apart, cells)[0]
+    signal = prepare(estimator, apart, cells)[0]
     signal = signal.reshape(len(rows), 1, -1, signal.shape[1]).transpose(0, 3, 1, 2)
     return signal, measurements.readable[rows][:, None, None].astype(np.float32)
 
@@ -134,12 +136,12 @@ def _beat_loss(outputs: Tensor, targets: Tensor) -> Tensor:
     )
 
 
-def _calibrate(settings: RhythmSettings, job: Job, graph: np.ndarray) -> Floats:
+def _calibrate(settings: NetworkSettings, job: Job, learned: Weights) -> Floats:
     """Return a gain and biases for each level, fitted on the held-out subjects."""
     pipeline, prevalence = job.pipeline, settings.prevalence
-    sensor = require(pipeline.sensor, CoarseEstimator)
+    sensor = pipeline.sensor
     identity = np.eye(1, len(pipeline.classes) + 1).repeat(len(sensor.levels), axis=0)
-    classifier = settings.build(sensor, {"network.onnx": graph, "calibration": identity})
+    classifier = settings.build(sensor, {**learned, "calibration": identity})
     top = len(sensor.levels) - 1
     gap = sensor.measure(np.zeros((classifier.past, sensor.signal.window, 1), np.float32), top)
     parts, truths = [gap], []

@@ -1,10 +1,13 @@
 """The network's input, in integer arithmetic that the float and int8 networks and the C share."""
 
+from collections.abc import Sequence
+from typing import Protocol
+
 import numpy as np
 
 from subnyq.arrays import Floats, Indices, Integers
 from subnyq.jit import borrowing, compiled
-from subnyq.pipeline.stages import MISSING, CoarseEstimator, Measurements
+from subnyq.pipeline.stages import MISSING, Level, Measurements
 from subnyq.pipeline.stages.beats import QUARTERS
 from subnyq.pipeline.stages.linear import ESTIMATE_BITS
 
@@ -21,16 +24,23 @@ CLIP = 3.0
 FLOAT_UNIT = 1 << 20
 
 
-def prepare(
-    sensor: CoarseEstimator, measurements: Measurements, cells: int
-) -> tuple[Floats, Indices]:
+class Estimator(Protocol):
+    """What gives the rough waveform: a `CoarseEstimator` sensor itself, or sparse codes."""
+
+    @property
+    def levels(self) -> Sequence[Level]: ...
+
+    def estimate_counts(self, measurements: Measurements, cells: int, bits: int) -> Indices: ...
+
+
+def prepare(estimator: Estimator, measurements: Measurements, cells: int) -> tuple[Floats, Indices]:
     """Return the float network's input, (steps, channels), and the peak of each quarter window.
 
     The first channels hold the coarse estimate, without its baseline and scaled by the nearby
     peaks. The others mark, for each level, where the measurements reach it.
     """
-    means = sensor.estimate_counts(measurements, cells, ESTIMATE_BITS)
-    return as_channels(means, measurements.levels, len(sensor.levels))
+    means = estimator.estimate_counts(measurements, cells, ESTIMATE_BITS)
+    return as_channels(means, measurements.levels, len(estimator.levels))
 
 
 @compiled

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from subnyq.methods.rhythm.beats import OUTPUTS
 from subnyq.methods.rhythm.classifier import NEAR, TRUNK_LAYERS
-from subnyq.methods.rhythm.settings import RhythmSettings
+from subnyq.methods.rhythm.settings import NetworkSettings
 from subnyq.training.networks import block, convolution
 
 
@@ -16,7 +16,9 @@ class RhythmNetwork(nn.Module):
     A second head finds beats, from the layer that has four steps a window.
     """
 
-    def __init__(self, inputs: int, classes: int, settings: RhythmSettings, *, beats: bool) -> None:
+    def __init__(
+        self, inputs: int, classes: int, settings: NetworkSettings, *, beats: bool
+    ) -> None:
         super().__init__()
         self.pooling = settings.pooling
         full = settings.width

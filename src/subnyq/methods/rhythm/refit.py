@@ -9,8 +9,8 @@ from subnyq.io.modalities import ECG
 from subnyq.methods.rhythm.classifier import ENCODER_LAYERS, HEAD_LAYERS, TRUNK_LAYERS
 from subnyq.methods.rhythm.fit import as_batch
 from subnyq.methods.rhythm.network import RhythmNetwork
-from subnyq.methods.rhythm.settings import RhythmSettings
-from subnyq.pipeline.stages import CoarseEstimator, Measurements, Weights, require
+from subnyq.methods.rhythm.settings import NetworkSettings
+from subnyq.pipeline.stages import Measurements, Weights
 from subnyq.pipeline.stages.network import read_layers
 from subnyq.training.augment.hearts import made_up_ecg
 from subnyq.training.lessons import Course
@@ -27,9 +27,10 @@ REHEARSAL = 8
 """The weight of answering as before on made-up hearts, beside that of the lessons."""
 
 
-def refit_classifier(settings: RhythmSettings, course: Course) -> dict[str, Weights]:
+def refit_classifier(settings: NetworkSettings, course: Course) -> dict[str, Weights]:
     pipeline, random = course.pipeline, course.random
-    sensor, weights = require(pipeline.sensor, CoarseEstimator), pipeline.weights["classifier"]
+    sensor, weights = pipeline.sensor, pipeline.weights["classifier"]
+    estimator = settings.estimator(sensor, weights)
     layers = list(map(convolution_of, read_layers(weights["network.onnx"])[0]))
     with torch.random.fork_rng():
         network = RhythmNetwork(1, len(pipeline.classes), settings, beats=False)
@@ -43,7 +44,7 @@ def refit_classifier(settings: RhythmSettings, course: Course) -> dict[str, Weig
         levels = random.integers(top + 1, size=len(measurements) // STRIP).repeat(STRIP)
         measurements.levels[:] = np.minimum(measurements.levels, levels)
         signal, readable = map(
-            torch.from_numpy, as_batch(sensor, measurements, STRIP, settings.cells)
+            torch.from_numpy, as_batch(estimator, measurements, STRIP, settings.cells)
         )
         return network.trunk(signal), readable
 
@@ -79,7 +80,7 @@ def refit_classifier(settings: RhythmSettings, course: Course) -> dict[str, Weig
         chances /= chances.sum()
     refit_network(network, loss, UPDATES, PULL, lambda done: course.progress("Classifier", done))
     length = 2 * settings.pooling + STRIP
-    signal, mask = as_batch(sensor, course.draw(BATCH, length)[0], length, settings.cells)
+    signal, mask = as_batch(estimator, course.draw(BATCH, length)[0], length, settings.cells)
     example = {"signal": np.ascontiguousarray(signal), "readable": mask}
     return {
         "classifier": {

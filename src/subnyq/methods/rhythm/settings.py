@@ -1,11 +1,13 @@
-"""The kind `rhythm`."""
+"""The kinds `rhythm` and `sparse-rhythm`: one network, on two sources of a rough waveform."""
 
-from typing import ClassVar, Literal
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from subnyq.methods.rhythm.classifier import BEAT_REACH, ENCODER_REACH, LAG, RhythmClassifier
-from subnyq.methods.rhythm.inputs import CLIP, SCALE_REACH, STEPS_PER_WINDOW
+from subnyq.methods.rhythm.codes import CodeEstimator, SparseRhythmClassifier
+from subnyq.methods.rhythm.inputs import CLIP, SCALE_REACH, STEPS_PER_WINDOW, Estimator
 from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.recipe import Recipe
 from subnyq.pipeline.stages import (
@@ -14,6 +16,7 @@ from subnyq.pipeline.stages import (
     ClassifierSettings,
     CoarseEstimator,
     OnnxForm,
+    ProjectionSensor,
     Share,
     Weights,
 )
@@ -21,12 +24,10 @@ from subnyq.training.job import Job
 from subnyq.training.lessons import Course
 
 
-class RhythmSettings(ClassifierSettings):
-    needs: ClassVar = {"sensor": CoarseEstimator}
+class NetworkSettings(ClassifierSettings):
     trains_with: ClassVar = ("torch", "onnxscript")
     learns_unreadable: ClassVar = True
 
-    kind: Literal["rhythm"]
     cells: Literal[32, 64, 128, 256, 512, 1024] = 64
     width: int = Field(default=64, ge=4, le=512)
     pooling: int = Field(default=12, ge=2, le=100)
@@ -38,7 +39,6 @@ class RhythmSettings(ClassifierSettings):
     splice: Share = 0.15
     noise: Share = 0.35
     retime: Share = 0
-    beats: bool = False
     prevalence: float = Field(default=0, ge=0, lt=1)
 
     @property
@@ -49,18 +49,35 @@ class RhythmSettings(ClassifierSettings):
         if self.cells > recipe.signal.window:
             raise ValueError("classifier.cells must not exceed signal.window")
 
-    def build(self, sensor: CoarseEstimator, weights: Weights) -> RhythmClassifier:
-        return RhythmClassifier(sensor, weights, self.cells, self.pooling, self.shortest)
+    @abstractmethod
+    def estimator(self, sensor: Any, weights: Weights) -> Estimator: ...
 
-    def fit(self, job: Job) -> dict[str, Weights]:
-        from subnyq.methods.rhythm.fit import fit_classifier
-
-        return fit_classifier(self, job)
+    @abstractmethod
+    def build(self, sensor: Any, weights: Weights) -> RhythmClassifier: ...
 
     def refit(self, course: Course) -> dict[str, Weights]:
         from subnyq.methods.rhythm.refit import refit_classifier
 
         return refit_classifier(self, course)
+
+
+class RhythmSettings(NetworkSettings):
+    needs: ClassVar = {"sensor": CoarseEstimator}
+
+    kind: Literal["rhythm"]
+    beats: bool = False
+
+    def estimator(self, sensor: CoarseEstimator, weights: Weights) -> Estimator:
+        return sensor
+
+    def build(self, sensor: CoarseEstimator, weights: Weights) -> RhythmClassifier:
+        return RhythmClassifier(sensor, weights, self.cells, self.pooling, self.shortest)
+
+    def fit(self, job: Job) -> dict[str, Weights]:
+        from subnyq.methods.rhythm.fit import fit_network
+        from subnyq.methods.rhythm.strips import Strips
+
+        return {"classifier": fit_network(self, job, Strips(job, self), {}, with_beats=self.beats)}
 
     def build_integer(self, sensor: CoarseEstimator, weights: Weights) -> Classifier:
         from subnyq.methods.rhythm.integer import IntegerRhythmClassifier
@@ -94,3 +111,32 @@ class RhythmSettings(ClassifierSettings):
             "ventricular; ventricular rhythm; noise; and two that only served training."
         )
         return OnnxForm(inputs, output, {"beats": beats} if model.classifier.beat_delay else {})
+
+
+class SparseRhythmSettings(NetworkSettings):
+    needs: ClassVar = {"sensor": ProjectionSensor}
+
+    kind: Literal["sparse-rhythm"]
+    atoms: int = Field(default=100, ge=2, le=4096)
+    penalty: float = Field(default=0.005, gt=0)
+    steps: int = Field(default=6, ge=1, le=10_000)
+    dictionary_updates: int = Field(default=2000, ge=1)
+
+    def check(self, recipe: Recipe) -> None:
+        if recipe.signal.window % self.cells:
+            raise ValueError("signal.window must be a multiple of classifier.cells")
+
+    def estimator(self, sensor: ProjectionSensor, weights: Weights) -> CodeEstimator:
+        return CodeEstimator(sensor, weights, self.penalty, self.steps)
+
+    def build(self, sensor: ProjectionSensor, weights: Weights) -> SparseRhythmClassifier:
+        coder = self.estimator(sensor, weights)
+        return SparseRhythmClassifier(coder, weights, self.cells, self.pooling, self.shortest)
+
+    def fit(self, job: Job) -> dict[str, Weights]:
+        from subnyq.methods.rhythm.dictionary import fit_dictionary
+        from subnyq.methods.rhythm.fit import fit_network
+        from subnyq.methods.rhythm.strips import Strips
+
+        strips = Strips(job, self)
+        return {"classifier": fit_network(self, job, strips, fit_dictionary(self, job, strips))}

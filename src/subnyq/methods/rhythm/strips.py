@@ -11,7 +11,7 @@ from subnyq.errors import SubnyqError
 from subnyq.jit import compiled
 from subnyq.methods.rhythm import targets
 from subnyq.methods.rhythm.beats import BEAT, NOISE, OUTPUTS, QUARTERS
-from subnyq.methods.rhythm.settings import RhythmSettings
+from subnyq.methods.rhythm.settings import NetworkSettings
 from subnyq.training.augment.beat_replay import Retimer
 from subnyq.training.augment.time_warp import stretch
 from subnyq.training.beats import NORMAL
@@ -45,7 +45,7 @@ class Batch(NamedTuple):
 
 
 class Strips:
-    def __init__(self, job: Job, settings: RhythmSettings) -> None:
+    def __init__(self, job: Job, settings: NetworkSettings) -> None:
         self._settings, self._random, self._signal = settings, job.random, job.recipe.signal
         self._segments, self._chances = _weigh(job)
         self._unreadable = len(job.pipeline.classes) - 1

@@ -7,8 +7,8 @@ from pydantic import Field
 from subnyq.arrays import Floats
 from subnyq.kernels.product import product
 from subnyq.pipeline.stages import (
-    Classifier,
     ClassifierSettings,
+    CodeClassifier,
     Decisions,
     Measurements,
     ProjectionSensor,
@@ -39,7 +39,7 @@ class DictionarySettings(ClassifierSettings):
         return fit_classifier(self, job)
 
 
-class DictionaryClassifier(Classifier, SparseCoder):
+class DictionaryClassifier(CodeClassifier):
     def __init__(
         self, settings: DictionarySettings, sensor: ProjectionSensor, weights: Weights
     ) -> None:
@@ -50,5 +50,8 @@ class DictionaryClassifier(Classifier, SparseCoder):
     def classify(self, measurements: Measurements, memory: Floats | None = None) -> Decisions:
         rows, _, _ = self.sensor.normalise(measurements)
         codes = self.solver.solve(rows, steps=self.steps)
-        scores = product(codes, self._weights["coefficients"].T) + self._weights["intercepts"]
-        return Decisions(softmax(scores), codes)
+        return Decisions(self.judge(measurements, codes), codes)
+
+    def judge(self, measurements: Measurements, codes: Floats) -> Floats:
+        weights = self._weights
+        return softmax(product(codes, weights["coefficients"].T) + weights["intercepts"])

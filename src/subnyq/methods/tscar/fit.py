@@ -28,7 +28,7 @@ SHIFT = 5 / 32
 def fit_classifier(settings: DictionarySettings, job: Job) -> dict[str, Weights]:
     sensor = require(job.pipeline.sensor, ProjectionSensor)
     drawn = [
-        _unit_windows(sensor, _draw(job, label, segments, settings.windows_per_class))
+        _draw(job, label, segments, settings.windows_per_class)
         for label, segments in zip(job.pipeline.classes, job.segments_by_class(), strict=True)
     ]
     learner = TaskDrivenDictionaryLearning(
@@ -57,7 +57,7 @@ def fit_decoder(settings: SparseCodingSettings, job: Job) -> dict[str, Weights]:
     sensor = first.sensor
     wanted = pipeline.flagged if pipeline.flagged.any() else ~pipeline.flagged
     segments = [segment for segment in job.segments() if wanted[segment.label]]
-    signals = _unit_windows(sensor, _draw(job, "flagged", segments, settings.windows))
+    signals = _draw(job, "flagged", segments, settings.windows)
     learner = OnlineDictionaryLearning(
         settings.atoms, settings.penalty, max_shift=_shift(job), random_state=job.next_seed()
     ).fit(signals, progress=lambda done, total: job.progress("Decoder", done / total))
@@ -88,16 +88,10 @@ def _shift(job: Job) -> int:
 
 
 def _draw(job: Job, label: str, segments: list[Segment], count: int) -> Floats:
-    """Return up to `count` readable windows."""
+    """Return up to `count` readable windows, centred and scaled."""
     if segments:
         windows = draw_windows(segments, job.recipe.signal.window, count, job.random)
-        readable = job.pipeline.sensor.measure(windows, 0).readable
-        if readable.any():
-            return windows[readable]
+        signals = require(job.pipeline.sensor, ProjectionSensor).unit_windows(windows)
+        if len(signals):
+            return signals
     raise SubnyqError(f"the training subjects have no readable {label} window; add some")
-
-
-def _unit_windows(sensor: ProjectionSensor, windows: Floats) -> Floats:
-    """Centre and scale windows as the gateway does their measurements."""
-    _, offsets, scales = sensor.normalise(sensor.measure(windows, 0))
-    return (windows[..., 0] - offsets[:, None]) / scales[:, None]

@@ -1,12 +1,14 @@
 """Random sums with signs ±1, as in TS-CAR."""
 
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
+from subnyq.pipeline.model import Pipeline
 from subnyq.pipeline.recipe import Recipe
-from subnyq.pipeline.stages import ProjectionSensor, SensorSettings, Signal, Weights
+from subnyq.pipeline.stages import CForm, ProjectionSensor, SensorSettings, Signal, Weights
 from subnyq.training.job import Job
 
 
@@ -30,3 +32,13 @@ class BernoulliSettings(SensorSettings):
         signs = job.random.choice(np.array([-1, 1], np.int8), shape)
         signs[0] = 1  # the plain sum gives the gateway the window's offset at no extra cost
         return {"sensor": {"signs": signs}}
+
+    def c_form(self, model: Pipeline) -> CForm:
+        """A whole node that talks to a gateway."""
+        context = {
+            "signs": np.packbits(model.weights["sensor"]["signs"][1:].T > 0, 0, "little"),
+            "kept_rows": self.measurements,
+            "window_bytes": 4 + 4 * self.measurements,
+        }
+        files, parts = ("sensor.c", "coder.h", "node.c"), {"node": ("sensor", "node")}
+        return CForm(Path(__file__).with_name("templates"), files, parts, context)

@@ -15,7 +15,7 @@ from subnyq.pipeline.stages.forms import CForm, OnnxForm
 from subnyq.pipeline.stages.linear import CoarseEstimator, LinearSensor, ProjectionSensor
 from subnyq.pipeline.stages.sampling import SamplingSensor
 from subnyq.pipeline.stages.sensor import Level, RefinableSensor, RowGroups, Sensor, SensorSettings
-from subnyq.pipeline.stages.sparse import SparseCoder
+from subnyq.pipeline.stages.sparse import CodeClassifier, SparseCoder
 from subnyq.pipeline.stages.stage import Outputs, require
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "Classifier",
     "ClassifierSettings",
     "CoarseEstimator",
+    "CodeClassifier",
     "Controller",
     "ControllerSettings",
     "Counters",

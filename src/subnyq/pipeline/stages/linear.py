@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -58,6 +59,15 @@ class LinearSensor(RefinableSensor):
 
     def definition(self) -> list[NDArray[Any]]:
         return [self.matrix, np.array([self.fineness])]
+
+    @property
+    def step_share(self) -> Fraction:
+        """What `quantise` multiplies a window's summed deviation by, to choose its exponent."""
+        return Fraction(16, self.signal.window * int(self.fineness))
+
+    @property
+    def last_exponent(self) -> int:
+        return min(DEAD - 1 - int(self.offsets.max()), 54)
 
     def dequantise(self, measurements: Measurements) -> Floats:
         """Return (windows, width) in physical units, with zeros past each window's level."""
@@ -125,6 +135,12 @@ class ProjectionSensor(LinearSensor):
         rows, means = self.centre(measurements)
         norms: Floats = np.maximum(np.linalg.norm(rows, axis=1), np.float32(1e-12))
         return rows / norms[:, None], means, norms / np.float32(np.sqrt(self.width))
+
+    def unit_windows(self, windows: Floats) -> Floats:
+        """Return the readable of (windows, samples, 1), centred and scaled as their rows are."""
+        measured = self.measure(windows, 0)
+        _, offsets, scales = self.normalise(measured[measured.readable])
+        return (windows[measured.readable, :, 0] - offsets[:, None]) / scales[:, None]
 
     def row_groups(self, level: int) -> RowGroups:
         groups = np.minimum(np.arange(self.width, dtype=np.int32), 1)
