@@ -28,9 +28,11 @@ def write_pumps(folder):
     write_manifest(folder / "manifest.csv", rows)
 
 
-@pytest.mark.parametrize("guide", ["monitoring", "training", "sparse"])
+@pytest.mark.parametrize("guide", ["monitoring", "training", "sparse", "hardware"])
 def test_the_examples_of_a_guide_run(guide, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if guide == "hardware":
+        pytest.importorskip("amaranth", reason="needs the hardware extra")
     if guide == "training":
         pytest.importorskip("torch", reason="training networks needs the train extra")
         header = ",".join(f"{name} ({'g' if 'acc' in name else 'rad/s'})" for name in MOTION)

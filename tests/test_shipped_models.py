@@ -103,3 +103,11 @@ def test_imu_wrist_reads_new_people_on_a_fifth_of_the_sensors_power(imu_wrist):
 def test_tscar_trains_on_mitdb_and_rebuilds_new_patients():
     model = subnyq.train("tscar", "mitdb", settings={"classifier.updates": 300})
     assert subnyq.evaluate(model, "mitdb", reconstruct="all")["prd"]["mean"] < 8.5
+
+
+def test_tscar_af_finds_and_rebuilds_af_in_new_patients(tscar_af):
+    scores = subnyq.evaluate(tscar_af, "mitdb")
+    assert (scores["recordings"], scores["subjects_left_out"]) == (23, 0)
+    assert scores["windows"]["sensitivity"] + scores["windows"]["specificity"] >= 2 * 0.96
+    assert scores["prd"]["mean"] <= 6.5
+    assert subnyq.evaluate(tscar_af, "cinc2017", reconstruct="none")["records"]["f1"] >= 0.8

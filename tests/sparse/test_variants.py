@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from sklearn.linear_model import ElasticNet
 
 from subnyq.errors import SubnyqError
-from subnyq.sparse import active_set, admm, lasso, least_distance
-from subnyq.sparse.correlation import unprepared
+from subnyq.sparse import active_set, admm, descent, lasso, least_distance
+from subnyq.sparse.correlation import prepare, unprepared
 from subnyq.sparse.problem import Problem
 from subnyq.sparse.splitting import Splitter
 
@@ -32,14 +32,18 @@ def by_route(route, signals, problem):
         return np.array([least_distance.solve(row, problem) for row in signals])
     if route == "ADMM":
         admm.solve(signals, Splitter(problem).split(0.15, 1.8), 1e-3, (2, 5000, 2), codes, solved)
+    elif route == "descent":
+        prepared = prepare(problem.dictionary, 99, 99, np.dtype(np.float32))
+        prepared.gram[np.diag_indices(len(problem.ridges))] += problem.ridges
+        descent.solve(signals, problem, prepared, 1e-3, 1e9, False, codes, solved)
     else:
         active_set.solve(signals, problem, unprepared(np.dtype(float)), 1e-3, codes, solved)
     assert solved.all()
     return codes
 
 
-@pytest.mark.parametrize("route", ["ADMM", "active set", "least distance"])
-@pytest.mark.parametrize(("ridge", "positive"), [(0, True), (0.3, False), (0.05, True)])
+@pytest.mark.parametrize("route", ["ADMM", "descent", "active set", "least distance"])
+@pytest.mark.parametrize(("ridge", "positive"), [(0, False), (0, True), (0.3, False), (0.05, True)])
 @pytest.mark.parametrize("atoms", [20, 70])
 def test_each_route_matches_coordinate_descent(route, ridge, positive, atoms):
     signals, dictionary = draw(11, atoms, 30)

@@ -71,4 +71,4 @@ class Core:
 
     def codes(self, words: Words) -> Doubles:
         """Turn the words that the core gives into codes (rows, atoms)."""
-        return words * 2.0**-self.code_bits
+        return np.asarray(words, np.float64) * 2.0**-self.code_bits

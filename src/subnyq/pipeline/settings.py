@@ -136,5 +136,6 @@ class Training(Settings):
     validation: float = Field(default=0.2, gt=0, lt=1)
     score_apart: bool = True
     classifier_sees_all: bool = False
+    controller_sees_all: bool = False
     decoder_sees_all: bool = False
     all_leads: bool = False

@@ -155,7 +155,7 @@ def solve(
 
 
 @inlined
-def _peak(initial: Doubles, explained: Doubles, positive: bool) -> tuple[float, int]:
+def _peak(initial: Reals, explained: Doubles, positive: bool) -> tuple[float, int]:
     """The largest correlation, |initial − explained|, and its atom."""
     zero = best = where = splat(0, initial)
     columns, stride = lane_numbers(initial), splat(lanes(initial), initial)

@@ -122,7 +122,7 @@ class OnlineDictionaryLearning(ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
     def _learn(self, drawn: Iterable[Floats], signals: Floats) -> None:
         code_products, signal_products = self._code_products, self._signal_products
-        storage = padded(*self.components_.shape, signals.dtype)
+        storage = padded(len(self.components_), signals.shape[1], signals.dtype)
         dictionary = storage[:, : signals.shape[1]]
         dictionary[:] = self.components_
         for batch in drawn:

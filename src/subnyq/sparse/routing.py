@@ -1,13 +1,14 @@
 """`lasso`: picks the fastest route, and hands what one solver cannot certify to a surer one."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from subnyq.arrays import Doubles, Flags
 from subnyq.kernels.matrices import TILE, Reals, serial_blas
-from subnyq.sparse import active_set, admm, least_distance
+from subnyq.sparse import active_set, admm, descent, least_distance
 from subnyq.sparse.checks import (
     as_non_negative,
     as_positive,
@@ -27,6 +28,7 @@ FEW_ROWS = 64  # of which one is enough, as it is solved without the Gram matrix
 # pair suits most problems; the second is faster on well-conditioned ones.
 SETTINGS = [(1.35, 1.8), (0.45, 1.5)]
 SLOW_STEPS = 30  # that show a problem not to be well conditioned
+FEWEST_ATOMS = 12  # in a code, for a trial of coordinate descent to be worth while
 FEWEST_STEPS = 12  # that ADMM must be able to afford, for a trial to be worth while
 
 
@@ -107,11 +109,9 @@ class _Batch:
             # Costs are fitted to timings, and counted in multiply-adds of a matrix product.
             row_cost = active * (4 * active * (len(self.dictionary) + 2 * active) + 5_000)
             if active:
-                self._admm(float(coefficients.mean()), row_cost)
+                self._iterate(float(coefficients.mean()), row_cost, active)
             if left := int(np.count_nonzero(~self.solved)):
-                prepared = prepare(self.dictionary, left, active, np.dtype(np.float64))
-                if len(prepared.gram) and len(self.problem.ridges):
-                    prepared.gram[np.diag_indices(len(prepared.gram))] += self.problem.ridges
+                prepared = self._prepare(left, active, np.float64)
                 work = left * (row_cost + 4 * self.dictionary.size)
                 in_threads(partial(self._active_set, prepared), rows, work, TILE)
         if not self.solved.all():
@@ -126,13 +126,39 @@ class _Batch:
         outputs = self.codes[rows], self.solved[rows]
         active_set.solve(self.signals[rows], self.problem, prepared, self.tolerance, *outputs)
 
-    def _admm(self, typical_code: float, active_set_cost: float) -> None:
-        """Try ADMM on one tile, and go on to the rest if it beats the active set's cost a row."""
+    def _prepare(self, rows: int, atoms_used: float, dtype: type[np.floating[Any]]) -> Prepared:
+        prepared = prepare(self.dictionary, rows, atoms_used, np.dtype(dtype))
+        if len(prepared.gram) and len(self.problem.ridges):
+            prepared.gram[np.diag_indices(len(prepared.gram))] += self.problem.ridges
+        return prepared
+
+    def _iterate(self, typical_code: float, active_set_cost: float, active: float) -> None:
+        """Try descent and ADMM on one tile. Go on with the cheaper, if it beats the active set."""
+        rows, cost = len(self.signals), np.inf
+
+        def descend(part: slice, is_trial: bool = False) -> float:
+            limits = self.tolerance, active_set_cost * (1 if is_trial else 2), is_trial
+            outputs = self.codes[part], self.solved[part]
+            return descent.solve(self.signals[part], self.problem, prepared, *limits, *outputs)
+
+        # Sparse codes leave the active set little to lose, and dense ones converge slowly.
+        is_promising = FEWEST_ATOMS <= active <= len(self.dictionary) / 4
+        if is_promising and len((prepared := self._prepare(rows, active, np.float32)).gram):
+            cost = descend(slice(TILE), is_trial=True)
+        if (
+            not self._admm(typical_code, min(cost, active_set_cost))
+            and cost < 0.8 * active_set_cost
+        ):
+            work = rows * (cost + self.dictionary.size)
+            in_threads(descend, rows, work, TILE)
+
+    def _admm(self, typical_code: float, rival_cost: float) -> bool:
+        """Say whether it beat that cost a row, and so went on to all rows."""
         rows, cost = len(self.signals), step_cost(self.problem)
         set_up_cost = 1e7 + 20 * rank(self.problem) ** 3 + 200 * cost
-        affordable = int((active_set_cost - set_up_cost / rows) / cost)
+        affordable = int((rival_cost - set_up_cost / rows) / cost)
         if affordable < FEWEST_STEPS:
-            return
+            return False
 
         def solve(splitting: Splitting, checks: tuple[int, int, int], part: slice) -> int:
             outputs = self.codes[part], self.solved[part]
@@ -155,3 +181,4 @@ class _Batch:
             checks = steps - steps // 10, affordable, 1 + steps // 25
             work = rows * (steps * cost + 4 * self.dictionary.size)
             in_threads(partial(solve, best, checks), rows, work, TILE)
+        return best is not None

@@ -54,7 +54,7 @@ class Corpus:
         self.tracks = self._add(sides.fitting)
         self._fitting_samples = self._store.samples
         self.validation = self._add(sides.tuning)
-        self._add(sides.scoring)
+        self.held_out = self.validation + self._add(sides.scoring)
         for name, tracks in (("training", self.tracks), ("held-out", self.validation)):
             found = set().union(*(_labels_with_windows(track, recipe) for track in tracks))
             if lacking := [label for label in wanted if self.classes.index(label) not in found]:

@@ -93,13 +93,16 @@ def train(
     model = Model(recipe, corpus.classes, weights, card)
     check_stages(model, corpus.validation)
     card.validation = _validate(model, corpus.sides, progress)
+    if recipe.training.controller_sees_all and corpus.sides.scoring and "controller" in trainers:
+        # What a goal costs differs much between people, so it is measured on as many as can be.
+        job = corpus.job("controller", weights, sees_all=False)
+        weights |= trainers["controller"](replace(job, validation=corpus.held_out))
     if recipe.training.classifier_sees_all and hasattr(recipe.classifier, "extend"):
         own: Any = recipe.classifier
         extend = with_plain_weights(own.extend, f"the {own.kind} classifier")
         weights |= extend(corpus.job("classifier", weights, sees_all=True))
         card.validation["learned_from_since"] = True
-        model = Model(recipe, corpus.classes, weights, card)
-    return model
+    return Model(recipe, corpus.classes, weights, card)
 
 
 def _validate(model: Model, sides: Sides, progress: Progress) -> dict[str, Any]:

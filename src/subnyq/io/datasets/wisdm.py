@@ -90,5 +90,7 @@ def _table(path: Path) -> tuple[np.ndarray, Doubles]:
         values = np.array([table[name].to_numpy() for name in ("time", "x", "y", "z")], float)
     except (OSError, ValueError) as error:
         raise damaged(path) from error
+    if not set(table["code"].unique().to_pylist()) <= set(ACTIVITIES):
+        raise damaged(path)
     values[0] /= 1e9
     return table["code"].to_numpy(), values
