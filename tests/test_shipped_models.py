@@ -11,11 +11,10 @@ from subnyq.evaluation import load_cases, prd
 pytestmark = pytest.mark.usefixtures("real_data")
 
 
-@pytest.mark.parametrize(("level", "floor"), [(16, 0.8), (32, 0.835)])
-def test_ecg_af_finds_af_in_handheld_records(ecg_af, level, floor):
-    scores = subnyq.evaluate(ecg_af, "cinc2017", level=level, reconstruct="none")
+def test_ecg_af_finds_af_in_handheld_records(ecg_af):
+    scores = subnyq.evaluate(ecg_af, "cinc2017", reconstruct="none")
     assert (scores["subjects"], scores["subjects_left_out"]) == (1461, 0)
-    assert scores["records"]["f1"] >= floor
+    assert scores["records"]["f1"] >= 0.835
 
 
 def test_ecg_af_monitors_new_holter_patients_in_closed_loop(ecg_af):

@@ -37,9 +37,10 @@ def test_the_publishers_files_give_both_sensors_on_one_clock(tmp_path, monkeypat
     assert samples[:, 2] == pytest.approx(1)
 
 
-def test_a_damaged_file_is_named(tmp_path, monkeypatch):
+@pytest.mark.parametrize("text", ["1600,A,1,2", "1600, A, 1, 2, 3, 4;\n"])
+def test_a_damaged_file_is_named(tmp_path, monkeypatch, text):
     monkeypatch.setenv("SUBNYQ_DATA", str(tmp_path))
     write(tmp_path, 1600, "accel", {"A": np.arange(99) / 20})
-    write(tmp_path, 1600, "gyro", {"A": np.arange(99) / 20}).write_text("1600,A,1,2")
+    write(tmp_path, 1600, "gyro", {"A": np.arange(99) / 20}).write_text(text)
     with pytest.raises(SubnyqError, match=r"gyro_watch\.txt: is missing or damaged"):
         open_data("wisdm")

@@ -11,6 +11,7 @@ pytest.importorskip("torch", reason="training networks needs the train extra")
 
 SIX = ",".join(f"{name} ({'g' if 'acc' in name else 'rad/s'})" for name in MOTION)
 QUICK = {"classifier.updates": 200, "classifier.width": 16}
+QUICKER = QUICK | {f"training.{stage}_sees_all": False for stage in ("classifier", "controller")}
 
 
 @pytest.fixture(scope="module")
@@ -41,16 +42,32 @@ def test_imu_activity_trains_and_is_scored_at_each_level_and_goal(walkers):
     assert not model.card.validation["same_person"]
 
 
+def test_the_controller_is_fitted_again_on_all_who_are_held_out(patients, monkeypatch):
+    subjects = []
+
+    def note(_, job):
+        subjects.append({track.subject for track in job.validation})
+        assert subjects[-1].isdisjoint(track.subject for track in job.tracks)
+        return {}
+
+    monkeypatch.setattr("subnyq.methods.fixed.controller.FixedSettings.fit", note, raising=False)
+    bare = {"sensor.measurements": 8, "classifier.updates": 1, "decoder.tuning_updates": 0}
+    held = {"training.validation": 0.35, "training.controller_sees_all": True}
+    subnyq.train("tscar", patients, settings=bare | held)
+    assert len(subjects) == 2
+    assert subjects[0] < subjects[1]
+
+
 def test_an_accelerometer_alone_at_another_rate_trains(tmp_path):
     manifest = write_walkers(tmp_path, "acc_x (g),acc_y (g),acc_z (g)", range(3), rate_hz=80)
-    model = subnyq.train("imu-activity", manifest, settings=QUICK)
+    model = subnyq.train("imu-activity", manifest, settings=QUICKER)
     assert list(model.recipe.signal.channels) == MOTION[:3]
     assert subnyq.evaluate(model, manifest, sweep=False)["windows"]["accuracy"] > 0.95
 
 
 def test_other_channels_train_when_the_recipe_names_none(tmp_path):
     manifest = write_walkers(tmp_path, "strain (N),pressure (kPa)", [0, 1])
-    model = subnyq.train("imu-activity", manifest, settings=QUICK | {"signal.channels": {}})
+    model = subnyq.train("imu-activity", manifest, settings=QUICKER | {"signal.channels": {}})
     assert model.recipe.signal.channels == {"strain": "N", "pressure": "kPa"}
     assert subnyq.evaluate(model, manifest, sweep=False)["windows"]["accuracy"] > 0.9
 
@@ -71,11 +88,11 @@ def test_a_label_trains_if_it_fills_a_window_and_is_named_if_not(
     ]
     manifest = write_manifest(tmp_path / "m.csv", rows)
     if trains:
-        scores = subnyq.train("imu-activity", manifest, settings=QUICK).card.validation
+        scores = subnyq.train("imu-activity", manifest, settings=QUICKER).card.validation
         assert scores["windows"]["confusion"]["sprint"]["sprint"] == 1
     else:
         with pytest.raises(SubnyqError, match=r"no readable 2\.56 s window of sprint"):
-            subnyq.train("imu-activity", manifest, settings=QUICK)
+            subnyq.train("imu-activity", manifest, settings=QUICKER)
 
 
 def test_one_person_trains_and_the_score_says_so(tmp_path, capsys):

@@ -78,10 +78,19 @@ def test_a_model_file_holds_no_path_or_stack_trace(trained, patients, tmp_path):
         assert str(private).encode() not in content
 
 
-def test_one_seed_gives_one_network(patients):
+def test_one_seed_gives_one_network(trained, patients, monkeypatch):
+    learned = []
+    for method, stage in (("rhythm", "classifier"), ("residual", "decoder")):
+
+        def keep(network, *_, stage=stage):  # exporting would take most of the time
+            learned.append(np.concatenate([each.ravel() for each in network.state_dict().values()]))
+            return trained.weights[stage]["network.onnx"]
+
+        monkeypatch.setattr(f"subnyq.methods.{method}.fit.export_onnx", keep)
     tiny = SMALL | {"classifier.updates": 3, "decoder.updates": 3}
     first, second = (subnyq.train("ecg-af", patients, settings=tiny) for _ in range(2))
     assert first.key == second.key
+    np.testing.assert_equal(learned[:2], learned[2:])
 
 
 def test_calibration_undoes_overconfidence():

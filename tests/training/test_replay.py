@@ -11,7 +11,7 @@ from subnyq.methods.rhythm import targets
 from subnyq.training.augment.beat_times import SPARE_S, Rhythms
 from subnyq.training.beats import ATRIAL, NORMAL, VENTRICULAR, Beats, BeatTimes
 
-QUICK = {"classifier.updates": 3, "classifier.width": 16, "decoder.updates": 1, "decoder.width": 8}
+QUICK = {"classifier.updates": 3, "classifier.width": 16, "decoder.kind": "linear"}
 
 
 @pytest.mark.parametrize("duration_s", [2, 12, 52])

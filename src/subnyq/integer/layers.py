@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subnyq.arrays import Doubles, Indices
+from subnyq.arrays import Indices
 from subnyq.integer.arithmetic import LOWEST, Quantisation, rescale, saturate
+from subnyq.jit import compiled
+from subnyq.kernels.matrices import Reals
 
 MEAN_BITS = 8
 """Binary places that a mean keeps until it is rescaled."""
@@ -65,14 +67,46 @@ class Dense(Layer):
     high: int
 
     @cached_property
-    def _matrix(self) -> Doubles:
-        return self.weights.T.astype(np.float64)  # exact for 32-bit sums, and far quicker
+    def _matrix(self) -> Reals:
+        """Floating point is far quicker, and exact while every sum fits its significand."""
+        is_small = -LOWEST * np.abs(self.weights).sum(axis=1).max() <= 2**24
+        return np.ascontiguousarray(self.weights.T, np.float32 if is_small else np.float64)
 
     def apply(self, *patches: Indices) -> Indices:
-        rows = np.concatenate([each.reshape(len(each), -1) for each in patches], 1, dtype=float)
-        sums = (rows @ self._matrix).astype(np.int64) + self.biases
-        scaled = rescale(sums, self.multipliers) + self.output.quantisation.zero
-        return saturate(scaled, self.low, self.high)
+        rows, first = np.empty((len(patches[0]), len(self._matrix)), self._matrix.dtype), 0
+        for each in patches:
+            first = _lay_out(each, rows, first)
+        scaling = self.biases, self.multipliers, self.output.quantisation.zero
+        return _requantise(rows @ self._matrix, *scaling, self.low, self.high)
+
+
+@compiled
+def _lay_out(patches: Indices, rows: Reals, first: int) -> int:
+    """Copy each step's patch into its row, from column `first`. Return the column after it."""
+    steps, taps, channels = patches.shape
+    for step in range(steps):
+        for tap in range(taps):
+            row = rows[step, first + tap * channels :]
+            for channel in range(channels):
+                row[channel] = patches[step, tap, channel]
+    return first + taps * channels
+
+
+_rescale = compiled(rescale)
+
+
+@compiled
+def _requantise(
+    sums: Reals, biases: Indices, multipliers: Indices, zero: int, low: int, high: int
+) -> Indices:
+    outputs = np.empty(sums.shape, np.int64)
+    for step in range(len(sums)):
+        for channel in range(sums.shape[1]):
+            total = np.int64(sums[step, channel]) + biases[channel]
+            outputs[step, channel] = min(
+                max(_rescale(total, multipliers[channel]) + zero, low), high
+            )
+    return outputs
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ class IntegerNetwork:
             starts = [_starts(view, len(values[view.tensor]), period) for view in layer.inputs]
             count = min((len(each) for each in starts if each), default=1)
             patches = [
-                values[view.tensor][_columns(own, count, view.taps)]
+                _patches(values[view.tensor], own, count, view.taps)
                 for view, own in zip(layer.inputs, starts, strict=True)
             ]
             values[layer.output] = layer.apply(*patches)
@@ -36,7 +36,10 @@ def _starts(view: View, length: int, period: int) -> range | None:
     return range(view.skip, length - view.taps + 1, max(1, period // own)) if own else None
 
 
-def _columns(starts: range | None, count: int, taps: int) -> Indices:
-    if starts is None:
-        return np.zeros((count, 1), np.int64)
-    return np.arange(starts.start, starts.stop, starts.step)[:count, None] + np.arange(taps)
+def _patches(columns: Indices, starts: range | None, count: int, taps: int) -> Indices:
+    """Return (count, taps, channels) as a view, in which the patches overlap."""
+    first, step = (starts.start, starts.step) if starts is not None else (0, 0)
+    columns = np.ascontiguousarray(columns, np.int64)
+    row, item = columns.shape[1] * columns.itemsize, columns.itemsize
+    shape = count, taps if step else 1, columns.shape[1]
+    return np.ndarray(shape, np.int64, columns, first * row, (step * row, row, item))

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from subnyq.arrays import Flags, Floats, Indices
+from subnyq.arrays import Flags, Floats, Indices, Integers
+from subnyq.jit import compiled
 from subnyq.pipeline.measurements import DEAD, FULL_SCALE, MISSING, Measurements, to_counts
 from subnyq.pipeline.settings import Signal
 from subnyq.pipeline.stages.sensor import Level, RowGroups, Sensor
@@ -53,16 +54,33 @@ class SamplingSensor(Sensor):
         A window is dead if a read failed, or if no channel moves by more than `flat_below`.
         A gyroscope's noise doesn't vouch for a stuck accelerometer, so it counts only if alone.
         """
-        telling, firsts = self._flatness_rows[level]
-        flat = (np.abs(counts[:, telling] - counts[:, firsts]) <= self.signal.least_swing).all(1)
-        dead = flat | (np.abs(counts) > FULL_SCALE).any(axis=1)
-        values = np.zeros((len(counts), self.width), np.int32)
-        values[:, : counts.shape[1]] = counts * ~dead[:, None]
-        exponents = np.where(dead, np.int32(DEAD), np.int32(0))
-        return Measurements(values, exponents, np.where(dead, np.int32(MISSING), np.int32(level)))
+        flatness = *self._flatness_rows[level], self.signal.least_swing
+        return Measurements(*_judge_reads(counts, *flatness, level, self.width))
 
     def _find_flatness_rows(self, channels: Indices) -> tuple[Indices, Indices]:
         """Return the rows that show a dead sensor, and the first row of each one's channel."""
         gyroscopes = np.array(self.signal.gyroscopes)[channels]
         telling = np.flatnonzero(~gyroscopes | gyroscopes.all())
         return telling, np.searchsorted(channels, channels[telling])
+
+
+@compiled
+def _judge_reads(
+    counts: Indices, telling: Indices, firsts: Indices, least_swing: float, level: int, width: int
+) -> tuple[Integers, Integers, Integers]:
+    values = np.zeros((len(counts), width), np.int32)
+    exponents, levels = (
+        np.full(len(counts), DEAD, np.int32),
+        np.full(len(counts), MISSING, np.int32),
+    )
+    for window, own in enumerate(counts):
+        moves, fails = False, False
+        for at in range(len(telling)):
+            moves |= abs(own[telling[at]] - own[firsts[at]]) > least_swing
+        for count in own:
+            fails |= abs(count) > FULL_SCALE
+        if moves and not fails:
+            exponents[window], levels[window] = 0, level
+            for row in range(len(own)):
+                values[window, row] = own[row]
+    return values, exponents, levels
