@@ -79,6 +79,14 @@ def test_the_active_set_alone_copes_with_copies_and_a_full_span(penalty):
     assert_near_optimum(signals, repeated, penalty, codes, orthogonal(signals, repeated, penalty))
 
 
+def test_a_problem_that_one_step_solves_is_solved():
+    signals = problem(30_000, 1, 32)[0]
+    codes = lasso(signals, np.eye(32), 0.05, tolerance=0.5)
+    exact = signals - signals.clip(-0.05, 0.05)
+    reached, optima = (objectives(signals, np.eye(32), each, 0.05) for each in (codes, exact))
+    assert reached.sum() <= 1.5 * optima.sum()
+
+
 def test_a_dictionary_larger_than_the_gram_cache_is_solved():
     signals, dictionary = problem(5000, 6000, 6)
     dictionary /= np.linalg.norm(dictionary, axis=1, keepdims=True)

@@ -145,10 +145,8 @@ class _Batch:
         is_promising = FEWEST_ATOMS <= active <= len(self.dictionary) / 4
         if is_promising and len((prepared := self._prepare(rows, active, np.float32)).gram):
             cost = descend(slice(TILE), is_trial=True)
-        if (
-            not self._admm(typical_code, min(cost, active_set_cost))
-            and cost < 0.8 * active_set_cost
-        ):
+        has_lost = self._admm(typical_code, min(cost, active_set_cost))
+        if not has_lost and cost < 0.8 * active_set_cost:
             work = rows * (cost + self.dictionary.size)
             in_threads(descend, rows, work, TILE)
 
@@ -174,7 +172,8 @@ class _Batch:
                 taken = solve(splitting, (1, steps, 1), slice(TILE))
                 if np.count_nonzero(~self.solved[:TILE]) <= 1:
                     best, steps = splitting, taken
-                if rows * steps * cost < 2 * set_up_cost or (best and steps > SLOW_STEPS):
+                is_settled = best and not 1 < steps <= SLOW_STEPS
+                if is_settled or rows * steps * cost < 2 * set_up_cost:
                     break  # another trial would not pay
         if best:
             # The trial also tells when stopping tests start to be worth their cost.
