@@ -73,6 +73,7 @@ def with_context():
     """`tscar-af` on whole test records, in the reference."""
     model, cases = subnyq.load("tscar-af"), load_cases("mitdb", "test")
     program, labels, errors, cycles = compile_model(model), [], [], []
+    steps = model.recipe.classifier.steps
     for case in cases:
         windows = case.samples(model.recipe)[:, 0]
         windows = windows[: len(windows) // 512 * 512].reshape(-1, 512)
@@ -82,13 +83,17 @@ def with_context():
         stored = np.hstack([host.inputs, coded.coefficients])[flagged]
         decoded = run_reference(program.doing(Task.DECODE), stored)
         labels.append(np.where(flagged, "AF", "non-AF"))
-        errors.append(prd(windows[flagged], host.waveforms(decoded.coefficients, flagged)))
+        sensed = model.sensor.measure(windows[flagged, :, None], 0)
+        codes = model.classifier.solver.solve(model.sensor.normalise(sensed)[0], steps=steps)
+        both = model.decoder.decode(sensed, codes), host.waveforms(decoded.coefficients, flagged)
+        errors.append([prd(windows[flagged], each) for each in both])
         cycles.append((coded.cycles, coded.cycles[flagged] + decoded.cycles))
     scored = score_labels(model, cases, labels)["windows"]
+    exact, fixed = np.hstack(errors).mean(axis=1)
     to_code, in_all = (mean_and_worst(np.concatenate(each)) for each in zip(*cycles, strict=True))
     print(
         f"\ntscar-af: mean of Se and Sp {(scored['sensitivity'] + scored['specificity']) / 2:.2%}, "
-        f"PRD of the flagged {np.concatenate(errors).mean():.2f}, cycles {to_code} and {in_all}"
+        f"PRD of flagged windows {exact:.2f} / {fixed:.2f}, cycles {to_code} and {in_all}"
     )
 
 

@@ -12,7 +12,7 @@ from benchmarks.tscar_protocol import fit, random_split, run
 from subnyq.hardware import Host, compile_model, run_reference
 
 FRACTION_BITS = [6, 7, 8, 9, 10, 11, 12, 13, 15, 17]
-DEADBANDS = [(0, 1), (0.0007, 1), (0.002, 1), (0.0007, 1.1), (0.002, 1.1)]  # each with its taper
+DEADBANDS = [(0, 1), (0.0007, 1), (0.002, 1), (0.0007, 1.15), (0.002, 1.15)]  # each with its taper
 TUNING_WINDOWS = 1000
 
 

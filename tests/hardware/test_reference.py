@@ -88,3 +88,11 @@ def test_a_model_that_does_not_fit_is_refused_with_the_smallest_width_that_does(
 def test_a_bad_option_is_named_with_what_is_allowed(tscar, options, message):
     with pytest.raises(SubnyqError, match=message):
         compile_model(tscar, **options)
+
+
+def test_the_host_refuses_what_cannot_be_the_engines_words(tscar, windows):
+    host = Host(tscar, compile_model(tscar).design, windows)
+    with pytest.raises(SubnyqError, match=r"coefficients must .* \(60, 150\), not int64 of shape"):
+        host.waveforms(np.zeros((1, 150), np.int64))
+    with pytest.raises(SubnyqError, match=r"codes must be the engine's signed integer words"):
+        host.flag(np.zeros((60, 32)))

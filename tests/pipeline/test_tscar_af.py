@@ -1,5 +1,7 @@
 """Stage one's codes, judged over half a minute."""
 
+import json
+
 import numpy as np
 import pytest
 from support import AF_S, assert_same_windows, ecg, recording
@@ -69,3 +71,10 @@ def test_codes_found_elsewhere_are_judged_as_its_own(tscar_af, samples):
 def test_a_window_must_divide_into_cells(patients):
     with pytest.raises(subnyq.SubnyqError, match=r"multiple of classifier\.cells"):
         subnyq.train("tscar-af", patients, settings={"signal.window": 500})
+
+
+def test_the_head_exports_with_what_turns_codes_into_its_input(tscar_af, tmp_path):
+    subnyq.export.to_onnx(tscar_af, tmp_path)
+    head = json.loads((tmp_path / "model.json").read_text())["networks"]["classifier.onnx"]
+    np.testing.assert_array_equal(head["readout"], tscar_af.weights["classifier"]["readout"])
+    assert head["inputs"]["signal"]["shape"][1] == 3

@@ -69,6 +69,30 @@ def test_it_stops_at_an_exact_fit_or_a_full_span():
     assert omp(np.empty((0, 30)), ATOMS, n_nonzero=1).shape == (0, 67)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("order_recursive", [False, True])
+def test_more_of_a_coherent_dictionarys_atoms_never_do_harm(dtype, order_recursive):
+    bells = np.exp(-(((np.arange(128) - np.linspace(0, 127, 256)[:, None]) / 6) ** 2))
+    atoms, signals = (
+        dtype(unit_rows(bells)),
+        dtype(unit_rows(RANDOM.normal(size=(40, 128)).cumsum(1))),
+    )
+    few, many = (
+        np.square(
+            signals - omp(signals, atoms, n_nonzero=count, order_recursive=order_recursive) @ atoms
+        ).sum(axis=1)
+        for count in (15, 128)
+    )
+    assert (many < few).all()
+
+
+def test_float32_meets_a_tolerance_near_its_own_rounding():
+    signals, atoms = np.float32(SIGNALS), np.float32(unit_rows(ATOMS + 0.3))
+    assert (
+        np.square(signals - omp(signals, atoms, tolerance=1e-6) @ atoms).sum(axis=1).max() <= 1e-6
+    )
+
+
 def test_a_dictionary_larger_than_the_gram_cache_is_solved():
     signals, atoms = (unit_rows(RANDOM.standard_normal((count, 6))) for count in (4000, 6000))
     expected = orthogonal_mp(atoms.T, signals[-3:].T, n_nonzero_coefs=3).T

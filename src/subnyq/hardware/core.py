@@ -11,9 +11,9 @@ from subnyq.hardware.fixed_point import Words
 from subnyq.hardware.program import assemble
 from subnyq.hardware.settings import parse_settings
 from subnyq.sparse import Fista
-from subnyq.sparse.checks import as_count, as_dictionary, as_matrix, as_positive
+from subnyq.sparse.checks import as_count, as_dictionary, as_matrix, as_non_negative, as_positive
 
-FOR_TWO_STAGES = {"classifier_deadband", "decoder_deadband", "reconstruct"}
+OPTIONS = "multipliers", "coefficient_bits", "integer_bits", "data_bits", "taper"
 
 
 class Core:
@@ -42,9 +42,13 @@ class Core:
         deadband: float = 0,
         **options: object,
     ) -> None:
-        if unused := FOR_TWO_STAGES & set(options):
-            raise SubnyqError(f"a core has one stage, and no option {min(unused)}; see deadband")
-        settings = parse_settings(options | {"classifier_deadband": deadband})
+        if unknown := set(options) - set(OPTIONS):
+            raise SubnyqError(f"a core has no option {min(unknown)}; it has {', '.join(OPTIONS)}")
+        deadband = min(as_non_negative(deadband, "deadband"), 1)
+        try:
+            settings = parse_settings(options | {"classifier_deadband": deadband})
+        except SubnyqError as error:
+            raise SubnyqError(str(error).removeprefix("--set hardware.")) from error
         sensed = as_dictionary(dictionary).astype(np.float64)
         if sensing_matrix is not None:
             sensed = sensed @ as_matrix(sensing_matrix, "sensing_matrix", columns=sensed.shape[1]).T

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from subnyq.arrays import Flags, Floats
+from subnyq.arrays import Doubles, Flags, Floats
 from subnyq.errors import SubnyqError, naming
 from subnyq.hardware.design import Design
 from subnyq.hardware.fixed_point import Words
@@ -41,9 +41,8 @@ class Host:
     def judge(self, codes: Words) -> Floats:
         """Return the model's probabilities (count, classes), from all the windows' codes."""
         classifier = require(self._model.classifier, CodeClassifier)
-        if np.shape(codes) != (shape := (len(self.inputs), classifier.code_size)):
-            raise SubnyqError(f"codes must have the shape {shape}, not {np.shape(codes)}")
-        return classifier.judge(self._sensed, self._data.to_real(codes).astype(np.float32))
+        real = self._real(codes, "codes", (len(self.inputs), classifier.code_size))
+        return classifier.judge(self._sensed, real.astype(np.float32))
 
     def flag(self, codes: Words) -> Flags:
         """Say which windows to reconstruct: those of an episode, at the model's operating point."""
@@ -55,9 +54,20 @@ class Host:
 
     def waveforms(self, coefficients: Words, chosen: Flags | slice = slice(None)) -> Floats:
         """Turn the coefficients of the chosen windows into samples, or NaN where unreadable."""
-        unit = self._data.to_real(coefficients) @ self._model.weights["decoder"]["dictionary"]
+        dictionary = self._model.weights["decoder"]["dictionary"]
+        shape = len(self.inputs[chosen]), len(dictionary)
+        unit = self._real(coefficients, "coefficients", shape) @ dictionary
         samples = unit * self._scales[chosen, None] + self._offsets[chosen, None]
         return np.where(self.readable[chosen, None], samples, np.nan).astype(np.float32)
+
+    def _real(self, words: Words, name: str, shape: tuple[int, int]) -> Doubles:
+        given = np.asarray(words)
+        if given.shape != shape or given.dtype.kind != "i":
+            raise SubnyqError(
+                f"{name} must be the engine's signed integer words, of shape {shape}, "
+                f"not {given.dtype} of shape {given.shape}"
+            )
+        return self._data.to_real(given)
 
 
 def _received(model: Model, path: Path) -> Measurements:

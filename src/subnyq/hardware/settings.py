@@ -21,7 +21,7 @@ class HardwareSettings(Settings):
     # Windows have unit norm, so these carry over from one model to the next.
     classifier_deadband: float = Field(default=0.0007, ge=0, le=1)
     decoder_deadband: float = Field(default=0.0007, ge=0, le=1)
-    taper: float = Field(default=1.1, ge=1, le=2)
+    taper: float = Field(default=1.15, ge=1, le=2)
     reconstruct: Literal["flagged", "all", "none"] = "flagged"
 
     @property

@@ -79,11 +79,11 @@ def _solve(
         _start(signals[first : first + TILE], splitting, tile)
         steps = 0
         for check in range(*checks):
-            while steps < check:
+            while steps < max(check, 1):
                 if steps:
                     _times(tile.reflected, splitting.synthesis, splitting.hat, tile)
                 steps += 1
-                _step(splitting, tile, steps == check)
+                _step(splitting, tile, steps >= check)
             if _certify(splitting, tile, tolerance, marks):
                 break
         for row in range(len(marks)):

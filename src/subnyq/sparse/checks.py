@@ -12,7 +12,7 @@ from subnyq.kernels.matrices import Reals
 
 def as_matrix(values: ArrayLike, name: str, *, columns: int | None = None) -> Reals:
     """A finite, contiguous matrix: float32 if it came so, else float64."""
-    matrix = _as_reals(values, name, columns)
+    matrix = as_reals(values, name, columns)
     check_finite(matrix, name)
     return matrix
 
@@ -23,7 +23,7 @@ def check_finite(matrix: Reals, name: str) -> None:
         raise SubnyqError(f"row {row} of {name} holds NaN or infinity; drop or fill it")
 
 
-def _as_reals(values: ArrayLike, name: str, columns: int | None) -> Reals:
+def as_reals(values: ArrayLike, name: str, columns: int | None) -> Reals:
     try:
         matrix = np.asarray(values)
     except ValueError as error:
@@ -48,7 +48,7 @@ def as_dictionary(values: ArrayLike) -> Reals:
 
 
 def _as_atoms(values: ArrayLike) -> Reals:
-    dictionary = _as_reals(values, "dictionary", None)
+    dictionary = as_reals(values, "dictionary", None)
     if len(dictionary) == 0:
         raise SubnyqError("dictionary must have at least one atom")
     return dictionary
@@ -57,7 +57,7 @@ def _as_atoms(values: ArrayLike) -> Reals:
 def as_signals_and_dictionary(signals: ArrayLike, dictionary: ArrayLike) -> tuple[Reals, Reals]:
     """Two matrices of one width and one precision. They are left to `check_finite`."""
     atoms = _as_atoms(dictionary)
-    rows = _as_reals(signals, "signals", atoms.shape[1])
+    rows = as_reals(signals, "signals", atoms.shape[1])
     if rows.dtype == atoms.dtype:
         return rows, atoms
     return rows.astype(np.float64, copy=False), atoms.astype(np.float64, copy=False)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from subnyq.arrays import Doubles
 from subnyq.errors import SubnyqError
 from subnyq.kernels.matrices import Reals
-from subnyq.sparse.checks import as_matrix
+from subnyq.sparse.checks import as_reals
 
 
 class Problem(NamedTuple):
@@ -34,9 +34,9 @@ def as_weights(values: ArrayLike, problem: Problem) -> Doubles:
     if np.asarray(values, object).shape != (atoms,):
         raise SubnyqError(f"weights must hold one number for each of the {atoms} atoms")
     column = np.asarray(values, object)[:, None].tolist()
-    weights: Doubles = as_matrix(column, "weights")[:, 0].astype(np.float64)
-    if weights.min() < 0:
-        raise SubnyqError(f"weight {weights.argmin()} is below 0")
+    weights: Doubles = as_reals(column, "weights", 1)[:, 0].astype(np.float64)
+    if (is_bad := ~np.isfinite(weights) | (weights < 0)).any():
+        raise SubnyqError(f"weight {is_bad.argmax()} must be a finite number of 0 or more")
     if problem.positive and not weights.all():
         raise SubnyqError("with positive=True no weight may be 0; give a small one")
     return weights

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from subnyq.arrays import Doubles, Indices
+from subnyq.arrays import Doubles, Flags, Indices
 from subnyq.errors import SubnyqError
 from subnyq.jit import borrowing, compiled, inlined
 from subnyq.kernels.matrices import TILE, Reals, aligned, combine, padded
@@ -26,14 +26,21 @@ from subnyq.sparse.correlation import (
 )
 from subnyq.threads import in_threads
 
+MOST_DOUBT = 0.01  # the share of a row's error that may be down to rounding
+
 
 class _Precision(NamedTuple):
+    epsilon: float
     dependent: float  # an atom with less of its energy outside the span so far lies in that span
-    rounding: float  # of a signal's energy: a smaller gain would fit only rounding errors
+    least_gain: float  # of a signal's energy: a smaller one would fit only rounding errors
     widest: float  # energies between this and its inverse can be multiplied three at a time
+    is_last: bool  # whether there is no finer one to pass a doubtful row to
 
 
-PRECISIONS = {4: _Precision(3e-5, 1e-10, 1e8), 8: _Precision(1e-12, 1e-20, 1e80)}
+PRECISIONS = {
+    4: _Precision(float(np.finfo(np.float32).eps), 3e-5, 1e-10, 1e8, False),
+    8: _Precision(float(np.finfo(np.float64).eps), 1e-12, 1e-20, 1e80, True),
+}
 """By the bytes in a number."""
 
 
@@ -56,8 +63,7 @@ def omp(
             the one nearest in angle to the residual, as scikit-learn does.
 
     Returns:
-        Dense float64 codes (rows, atoms), each the least-squares fit on its atoms. They are
-        worked out in float32 if both inputs are.
+        Dense float64 codes (rows, atoms), each the least-squares fit on its atoms.
     """
     rows, atoms = as_signals_and_dictionary(signals, dictionary)
     if n_nonzero is None and tolerance is None:
@@ -67,27 +73,28 @@ def omp(
         most = min(most, as_count(n_nonzero, "n_nonzero"))
     enough = 0.0 if tolerance is None else as_non_negative(tolerance, "tolerance")
     limits = most, enough, bool(order_recursive)
-    codes = _pursue(rows, atoms, limits)
-    if codes is None:
+    codes, solved = _pursue(rows, atoms, limits)
+    if not solved.all():
         check_finite(atoms, "dictionary")
         check_finite(rows, "signals")
-        codes = _pursue(rows.astype(np.float64), atoms.astype(np.float64), limits)
-    if codes is None:
+        left = rows[~solved].astype(np.float64)
+        codes[~solved], solved = _pursue(left, atoms.astype(np.float64), limits)
+    if not solved.all():
         raise SubnyqError("a norm is beyond 1e-40 to 1e40; rescale the signals or the atoms")
     return codes
 
 
-def _pursue(rows: Reals, atoms: Reals, limits: tuple[int, float, bool]) -> Doubles | None:
-    """Return None if a norm is too large or small for the precision."""
-    codes, most, are_safe = np.zeros((len(rows), len(atoms))), limits[0], []
-    shared = atoms, prepare(atoms, len(rows), most, atoms.dtype), PRECISIONS[atoms.itemsize]
+def _pursue(rows: Reals, atoms: Reals, limits: tuple[int, float, bool]) -> tuple[Doubles, Flags]:
+    """Work in the inputs' precision, and say for which rows that was enough."""
+    codes, solved = np.zeros((len(rows), len(atoms))), np.zeros(len(rows), np.bool_)
+    shared = atoms, prepare(atoms, len(rows), limits[0], atoms.dtype), PRECISIONS[atoms.itemsize]
     in_threads(
-        lambda part: are_safe.append(_solve(rows[part], *shared, *limits, codes[part])),
+        lambda part: _solve(rows[part], *shared, *limits, codes[part], solved[part]),
         len(rows),
-        len(rows) * (atoms.size + 2 * most**2 * len(atoms)),
+        len(rows) * (atoms.size + 2 * limits[0] ** 2 * len(atoms)),
         TILE,
     )
-    return codes if all(are_safe) else None
+    return codes, solved
 
 
 @compiled
@@ -100,8 +107,9 @@ def _solve(
     enough: float,
     order_recursive: bool,
     codes: Doubles,
-) -> bool:
-    """Fill in zeroed codes. Say whether every norm was safe."""
+    solved: Flags,
+) -> None:
+    """Fill in zeroed codes, and mark those that can be trusted."""
     (n_atoms, features), dtype = dictionary.shape, dictionary.dtype
     tile, initial = padded(TILE, features, dtype), padded(TILE, n_atoms, dtype)
     state = padded(3, n_atoms, dtype)
@@ -109,17 +117,18 @@ def _solve(
     for atom in range(n_atoms):
         energies[0, atom] = _energy(dictionary, atom, precision.widest)
         if energies[0, atom] < 0:
-            return False
+            return
     (gram, gram_row_of), cached = gram_cache(prepared.gram, n_atoms, most), 0
     basis, slots = aligned(most, n_atoms, dtype), np.arange(most)
     chosen, weights, shares = slots.copy(), np.empty((1, most), dtype), np.empty(most)
+    values = np.empty(most)
     novelties, explained = state[1:2], state[2:]
 
     for row in range(len(signals)):
         correlations = correlate_row(signals, row, dictionary, prepared.packed, tile, initial)
         error = energy = _energy(signals, row, precision.widest)
         if energy < 0:
-            return False
+            continue
         if cached > CACHED_ROWS:
             gram_row_of[:], cached = -1, 0
         for atom in range(n_atoms):
@@ -129,7 +138,7 @@ def _solve(
             atom = _best(correlations, energies, novelties, precision.dependent, order_recursive)
             if (
                 atom < 0
-                or correlations[0, atom] ** 2 <= precision.rounding * energy * novelties[0, atom]
+                or correlations[0, atom] ** 2 <= precision.least_gain * energy * novelties[0, atom]
             ):
                 break
             if gram_row_of[atom] < 0:
@@ -145,8 +154,14 @@ def _solve(
             novelties[0, atom] = 0
             chosen[count], shares[count], error = atom, share, error - share**2
             count += 1
-        _back_substitute(basis, chosen, shares, count, codes[row])
-    return True
+        fit = basis, chosen, shares, energies, values
+        doubt = _fit(*fit, count, energy, precision.epsilon)
+        is_sure = doubt <= MOST_DOUBT * max(error, enough)
+        if precision.is_last and not is_sure:
+            count = _surest_count(*fit, count, energy, precision.epsilon)
+        solved[row] = precision.is_last or (is_sure and (count == most or error <= enough))
+        for slot in range(count):
+            codes[row, chosen[slot]] = values[slot]
 
 
 @inlined
@@ -204,9 +219,43 @@ def _deflate(basis: Reals, slot: int, share: float, correlations: Reals, novelti
 
 
 @borrowing
-def _back_substitute(basis: Reals, chosen: Indices, shares: Reals, count: int, code: Reals) -> None:
+def _fit(
+    basis: Reals,
+    chosen: Indices,
+    shares: Doubles,
+    energies: Reals,
+    values: Doubles,
+    count: int,
+    energy: float,
+    epsilon: float,
+) -> float:
+    """Find the first `count` coefficients, and return how far rounding may move the error."""
     for slot in range(count - 1, -1, -1):
+        left = shares[slot]
         for later in range(slot + 1, count):
-            shares[slot] -= basis[slot, chosen[later]] * shares[later]
-        shares[slot] /= basis[slot, chosen[slot]]
-        code[chosen[slot]] = shares[slot]
+            left -= basis[slot, chosen[later]] * values[later]
+        values[slot] = left / basis[slot, chosen[slot]]
+        energy += values[slot] ** 2 * energies[0, chosen[slot]]
+    return float(epsilon * np.sqrt(count) * energy)
+
+
+@borrowing
+def _surest_count(
+    basis: Reals,
+    chosen: Indices,
+    shares: Doubles,
+    energies: Reals,
+    values: Doubles,
+    count: int,
+    energy: float,
+    epsilon: float,
+) -> int:
+    """Nearly dependent atoms take huge coefficients. Drop the last ones, if they may do harm."""
+    best, least, error = 0, energy, energy
+    for kept in range(1, count + 1):
+        error -= shares[kept - 1] ** 2
+        doubt = _fit(basis, chosen, shares, energies, values, kept, energy, epsilon)
+        if abs(error) + doubt < least:
+            best, least = kept, abs(error) + doubt
+    _fit(basis, chosen, shares, energies, values, best, energy, epsilon)
+    return best

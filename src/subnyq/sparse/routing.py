@@ -145,8 +145,8 @@ class _Batch:
         is_promising = FEWEST_ATOMS <= active <= len(self.dictionary) / 4
         if is_promising and len((prepared := self._prepare(rows, active, np.float32)).gram):
             cost = descend(slice(TILE), is_trial=True)
-        has_lost = self._admm(typical_code, min(cost, active_set_cost))
-        if not has_lost and cost < 0.8 * active_set_cost:
+        is_done = self._admm(typical_code, min(cost, active_set_cost))
+        if not is_done and cost < 0.8 * active_set_cost:
             work = rows * (cost + self.dictionary.size)
             in_threads(descend, rows, work, TILE)
 

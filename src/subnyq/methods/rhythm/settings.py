@@ -60,6 +60,29 @@ class NetworkSettings(ClassifierSettings):
 
         return refit_classifier(self, course)
 
+    def onnx_form(self, model: Pipeline) -> OnnxForm:
+        steps, cells, pooled = STEPS_PER_WINDOW, self.cells, 2 * self.pooling + 1
+        signal = (
+            f"{steps} steps a window. Take the signal's mean over {cells} equal cells a window, "
+            f"subtract the moving average of {cells // 2 + 1} cells, divide by the mean peak of "
+            f"the readable windows within {SCALE_REACH} of this one, and clip to {CLIP:g}. The "
+            f"first {cells // steps} channels are a step's cells. Then one channel a level, which "
+            "is 1 up to the window's level and 0 above. An unreadable window is all zeros."
+        )
+        readable = (
+            f"1 for a readable window, else 0; without the first and last {ENCODER_REACH} "
+            "windows of the signal."
+        )
+        windows = pooled + 2 * ENCODER_REACH
+        output = f"One logit a label, for each window but the first and last {windows // 2}."
+        inputs = {"signal": (windows * steps, signal), "readable": (pooled, readable)}
+        beats = (
+            f"A second output, four steps a window, for each but the first and last {BEAT_REACH}. "
+            "Its channels are logits: a beat at each eighth of the step; a beat in each half being "
+            "ventricular; ventricular rhythm; noise; and two that only served training."
+        )
+        return OnnxForm(inputs, output, {"beats": beats} if model.classifier.beat_delay else {})
+
 
 class RhythmSettings(NetworkSettings):
     needs: ClassVar = {"sensor": CoarseEstimator}
@@ -89,29 +112,6 @@ class RhythmSettings(NetworkSettings):
 
         return c_form(model)
 
-    def onnx_form(self, model: Pipeline) -> OnnxForm:
-        steps, cells, pooled = STEPS_PER_WINDOW, self.cells, 2 * self.pooling + 1
-        signal = (
-            f"{steps} steps a window. Take the signal's mean over {cells} equal cells a window, "
-            f"subtract the moving average of {cells // 2 + 1} cells, divide by the mean peak of "
-            f"the readable windows within {SCALE_REACH} of this one, and clip to {CLIP:g}. The "
-            f"first {cells // steps} channels are a step's cells. Then one channel a level, which "
-            "is 1 up to the window's level and 0 above. An unreadable window is all zeros."
-        )
-        readable = (
-            f"1 for a readable window, else 0; without the first and last {ENCODER_REACH} "
-            "windows of the signal."
-        )
-        windows = pooled + 2 * ENCODER_REACH
-        output = f"One logit a label, for each window but the first and last {windows // 2}."
-        inputs = {"signal": (windows * steps, signal), "readable": (pooled, readable)}
-        beats = (
-            f"A second output, four steps a window, for each but the first and last {BEAT_REACH}. "
-            "Its channels are logits: a beat at each eighth of the step; a beat in each half being "
-            "ventricular; ventricular rhythm; noise; and two that only served training."
-        )
-        return OnnxForm(inputs, output, {"beats": beats} if model.classifier.beat_delay else {})
-
 
 class SparseRhythmSettings(NetworkSettings):
     needs: ClassVar = {"sensor": ProjectionSensor}
@@ -132,6 +132,14 @@ class SparseRhythmSettings(NetworkSettings):
     def build(self, sensor: ProjectionSensor, weights: Weights) -> SparseRhythmClassifier:
         coder = self.estimator(sensor, weights)
         return SparseRhythmClassifier(coder, weights, self.cells, self.pooling, self.shortest)
+
+    def onnx_form(self, model: Pipeline) -> OnnxForm:
+        means = (
+            "The signal's means over a window's cells are its sparse code times readout, times "
+            "the window's scale, plus its offset, as on the engine's page."
+        )
+        readout = model.weights["classifier"]["readout"].tolist()
+        return super().onnx_form(model)._replace(facts={"means": means, "readout": readout})
 
     def fit(self, job: Job) -> dict[str, Weights]:
         from subnyq.methods.rhythm.dictionary import fit_dictionary
