@@ -9,7 +9,7 @@ from sklearn.linear_model import lars_path
 
 from subnyq.errors import SubnyqError
 from subnyq.sparse import active_set, admm, fista, lasso, least_distance
-from subnyq.sparse.correlation import unprepared
+from subnyq.sparse.correlation import PRECISIONS, unprepared
 from subnyq.sparse.problem import Problem
 from subnyq.sparse.splitting import Splitter
 
@@ -73,7 +73,13 @@ def test_the_active_set_alone_copes_with_copies_and_a_full_span(penalty):
     repeated = np.vstack([dictionary, -dictionary, np.zeros((1, 12))])
     codes, solved = np.empty((20, 81)), np.zeros(20, bool)
     active_set.solve(
-        signals, Problem(repeated, penalty), unprepared(np.dtype(float)), 1e-3, codes, solved
+        signals,
+        Problem(repeated, penalty),
+        unprepared(np.dtype(float)),
+        PRECISIONS[8],
+        1e-3,
+        codes,
+        solved,
     )
     assert solved.all()
     assert_near_optimum(signals, repeated, penalty, codes, orthogonal(signals, repeated, penalty))

@@ -9,7 +9,7 @@ from sklearn.linear_model import ElasticNet
 
 from subnyq.errors import SubnyqError
 from subnyq.sparse import active_set, admm, descent, lasso, least_distance
-from subnyq.sparse.correlation import prepare, unprepared
+from subnyq.sparse.correlation import PRECISIONS, prepare, unprepared
 from subnyq.sparse.problem import Problem
 from subnyq.sparse.splitting import Splitter
 
@@ -37,7 +37,9 @@ def by_route(route, signals, problem):
         prepared.gram[np.diag_indices(len(problem.ridges))] += problem.ridges
         descent.solve(signals, problem, prepared, 1e-3, 1e9, False, codes, solved)
     else:
-        active_set.solve(signals, problem, unprepared(np.dtype(float)), 1e-3, codes, solved)
+        active_set.solve(
+            signals, problem, unprepared(np.dtype(float)), PRECISIONS[8], 1e-3, codes, solved
+        )
     assert solved.all()
     return codes
 

@@ -89,7 +89,7 @@ def _lay_out(patches: Indices, rows: Reals, first: int) -> int:
             row = rows[step, first + tap * channels :]
             for channel in range(channels):
                 row[channel] = patches[step, tap, channel]
-    return first + taps * channels
+    return first + int(taps * channels)
 
 
 _rescale = compiled(rescale)
@@ -103,9 +103,8 @@ def _requantise(
     for step in range(len(sums)):
         for channel in range(sums.shape[1]):
             total = np.int64(sums[step, channel]) + biases[channel]
-            outputs[step, channel] = min(
-                max(_rescale(total, multipliers[channel]) + zero, low), high
-            )
+            scaled = int(_rescale(total, multipliers[channel])) + zero
+            outputs[step, channel] = min(max(scaled, low), high)
     return outputs
 
 

@@ -21,9 +21,11 @@ from subnyq.kernels.simd import (
     select,
     splat,
     store,
+    total,
 )
 from subnyq.sparse.correlation import (
     CACHED_ROWS,
+    Precision,
     Prepared,
     correlate,
     correlate_row,
@@ -33,9 +35,7 @@ from subnyq.sparse.correlation import (
 from subnyq.sparse.duality import lower_bound
 from subnyq.sparse.problem import Problem
 
-ROUNDING = 8 * float(np.finfo(np.float64).eps)
 UNDERFLOW = 1e-290
-DEPENDENT = 1e-12  # an atom with less of its energy outside the active span lies in that span
 REFINEMENTS = 8
 
 
@@ -44,6 +44,7 @@ def solve(
     signals: Reals,
     problem: Problem,
     prepared: Prepared,
+    precision: Precision,
     tolerance: float,
     codes: Doubles,
     solved: Flags,
@@ -53,28 +54,35 @@ def solve(
     A row is given up when rounding stalls it. A prepared Gram matrix must hold the ridges.
     """
     dictionary, penalty, ridges, positive = problem
+    dtype = prepared.gram.dtype
+    epsilon, dependent, _, widest, is_last = precision
     n_atoms = len(dictionary)
     # A ridge makes all atoms independent.
     most_active = min(n_atoms, max(dictionary.shape[1], CACHED_ROWS if len(ridges) else 0))
     most_steps = 12 * most_active + REFINEMENTS
     (gram, gram_row_of), cached = gram_cache(prepared.gram, n_atoms, most_steps), 0
-    tile = padded(TILE, signals.shape[1], np.float64)
-    scratch = padded(1, signals.shape[1], np.float64)
-    correlated, explained = padded(TILE, n_atoms, np.float64), padded(1, n_atoms, np.float64)
+    tile = padded(TILE, signals.shape[1], dtype)
+    scratch = padded(1, signals.shape[1], dtype)
+    correlated, explained = padded(TILE, n_atoms, dtype), padded(1, n_atoms, dtype)
 
     # The active atoms fill the first `count` slots of these. `inverse` is of their Gram matrix.
     slots = np.arange(most_active + 1)
     atoms, gram_rows = slots.copy(), slots.copy()
-    work = padded(4, len(slots), np.float64)  # unpacking it would hide that its rows are contiguous
+    work = padded(4, len(slots), dtype)  # unpacking it would hide that its rows are contiguous
     values, signs, products, direction = work[:1], work[1:2], work[2:3], work[3:]
-    inverse = aligned(len(slots), len(slots), np.float64)
+    inverse = aligned(len(slots), len(slots), dtype)
 
     for row in range(len(signals)):
         if solved[row - row % TILE :][:TILE].all():
             continue
         initial = correlate_row(signals, row, dictionary, prepared.packed, tile, correlated)
         energy = energy_of(signals, row)
-        if solved[row] or not energy < np.inf:
+        strongest = _strongest(initial)
+        if solved[row] or not np.isfinite(energy + strongest):
+            continue
+        # In float32, rounding must stay well under the penalty, and nothing may overflow.
+        is_in_range = energy < widest and penalty > 1 / widest
+        if not (is_last or (is_in_range and epsilon * strongest < 0.1 * tolerance * penalty)):
             continue
         if len(gram) < n_atoms and cached > CACHED_ROWS:
             gram_row_of[:], cached = -1, 0
@@ -92,7 +100,7 @@ def solve(
                 spread += value**2 * gram[gram_rows[slot], active]
                 is_active |= active == atom
             misfit = 2 * overlap - energy + fitted
-            objective = 0.5 * misfit + penalty * size + ROUNDING * (energy + spread) + UNDERFLOW
+            objective = 0.5 * misfit + penalty * size + 8 * epsilon * (energy + spread) + UNDERFLOW
             bound = lower_bound(misfit, overlap, peak, penalty)
             if objective < (1 + tolerance) * bound or (count == 0 and peak <= penalty):
                 solved[row] = True
@@ -116,6 +124,8 @@ def solve(
                     gram[cached, atom] += ridges[atom]
                 gram_row_of[atom], cached = cached, cached + 1
             gram_row = gram_row_of[atom]
+            if not (is_last or 1 / widest < gram[gram_row, atom] < widest):
+                break
             sign = np.copysign(1.0, initial[0, atom] - explained[0, atom])
             excess, grown = peak - penalty, 0.0
             while True:
@@ -125,7 +135,7 @@ def solve(
                 novelty = gram[gram_row, atom]  # the atom's energy outside the active span
                 for slot in range(count):
                     novelty -= products[0, slot] * direction[0, slot]
-                step = excess / novelty if novelty > DEPENDENT * gram[gram_row, atom] else np.inf
+                step = excess / novelty if novelty > dependent * gram[gram_row, atom] else np.inf
                 leaving = -1
                 for slot in range(count):
                     speed = sign * signs[0, slot] * direction[0, slot]
@@ -155,7 +165,17 @@ def solve(
 
 
 @inlined
-def _peak(initial: Reals, explained: Doubles, positive: bool) -> tuple[float, int]:
+def _strongest(correlations: Reals) -> float:
+    """The largest magnitude, or NaN if any is not finite."""
+    zero = peaks = faults = splat(0, correlations)
+    for column in range(0, correlations.shape[1], lanes(correlations)):
+        size = magnitude(load(correlations, 0, column))
+        peaks, faults = select(size, peaks, size, peaks), faults + size * zero
+    return float(largest(peaks) + total(faults))
+
+
+@inlined
+def _peak(initial: Reals, explained: Reals, positive: bool) -> tuple[float, int]:
     """The largest correlation, |initial − explained|, and its atom."""
     zero = best = where = splat(0, initial)
     columns, stride = lane_numbers(initial), splat(lanes(initial), initial)
@@ -171,7 +191,7 @@ def _peak(initial: Reals, explained: Doubles, positive: bool) -> tuple[float, in
 
 
 @inlined
-def _add_outer(matrix: Doubles, count: int, vector: Doubles, scale: float) -> None:
+def _add_outer(matrix: Reals, count: int, vector: Reals, scale: float) -> None:
     """matrix[:count, :count] += scale · vectorᵀ vector. The columns just beyond are clobbered."""
     for column in range(0, count, lanes(matrix)):
         scaled = splat(scale, matrix) * load(vector, 0, column)
@@ -181,7 +201,7 @@ def _add_outer(matrix: Doubles, count: int, vector: Doubles, scale: float) -> No
 
 
 @inlined
-def _grow_inverse(inverse: Doubles, count: int, direction: Doubles, novelty: float) -> None:
+def _grow_inverse(inverse: Reals, count: int, direction: Reals, novelty: float) -> None:
     """Border the inverse with one more atom."""
     scale = 1 / novelty
     _add_outer(inverse, count, direction, scale)
@@ -191,7 +211,7 @@ def _grow_inverse(inverse: Doubles, count: int, direction: Doubles, novelty: flo
 
 
 @inlined
-def _shrink_inverse(inverse: Doubles, count: int, leaving: int, scratch: Doubles) -> None:
+def _shrink_inverse(inverse: Reals, count: int, leaving: int, scratch: Reals) -> None:
     """Take one atom out of the inverse, and move the last into its slot."""
     last = count - 1
     for slot in range(count):

@@ -12,6 +12,21 @@ from subnyq.kernels.matrices import TILE, Reals, aligned, copy_row, in_strips, m
 CACHED_ROWS = 4096  # of the Gram matrix
 
 
+class Precision(NamedTuple):
+    epsilon: float
+    dependent: float  # an atom with less of its energy outside the span so far lies in that span
+    least_gain: float  # of a signal's energy: a smaller one would fit only rounding errors
+    widest: float  # energies between this and its inverse can be multiplied three at a time
+    is_last: bool  # whether there is no finer one to pass a doubtful row to
+
+
+PRECISIONS = {
+    4: Precision(float(np.finfo(np.float32).eps), 3e-5, 1e-10, 1e8, False),
+    8: Precision(float(np.finfo(np.float64).eps), 1e-12, 1e-20, 1e80, True),
+}
+"""By the bytes in a number."""
+
+
 @compiled_sums
 def correlate(
     source: Reals, row: int, dictionary: Reals, vector: Reals, out: Reals, out_row: int

@@ -4,7 +4,6 @@ Each chosen atom adds a vector to an orthonormal basis, which is kept only as it
 all atoms. Those hold the Cholesky factor, and update the residual's correlations.
 """
 
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +16,8 @@ from subnyq.kernels.simd import lane_numbers, lanes, largest, load, magnitude, s
 from subnyq.sparse.checks import as_count, as_non_negative, as_signals_and_dictionary, check_finite
 from subnyq.sparse.correlation import (
     CACHED_ROWS,
+    PRECISIONS,
+    Precision,
     Prepared,
     correlate,
     correlate_row,
@@ -27,21 +28,6 @@ from subnyq.sparse.correlation import (
 from subnyq.threads import in_threads
 
 MOST_DOUBT = 0.01  # the share of a row's error that may be down to rounding
-
-
-class _Precision(NamedTuple):
-    epsilon: float
-    dependent: float  # an atom with less of its energy outside the span so far lies in that span
-    least_gain: float  # of a signal's energy: a smaller one would fit only rounding errors
-    widest: float  # energies between this and its inverse can be multiplied three at a time
-    is_last: bool  # whether there is no finer one to pass a doubtful row to
-
-
-PRECISIONS = {
-    4: _Precision(float(np.finfo(np.float32).eps), 3e-5, 1e-10, 1e8, False),
-    8: _Precision(float(np.finfo(np.float64).eps), 1e-12, 1e-20, 1e80, True),
-}
-"""By the bytes in a number."""
 
 
 def omp(
@@ -102,7 +88,7 @@ def _solve(
     signals: Reals,
     dictionary: Reals,
     prepared: Prepared,
-    precision: _Precision,
+    precision: Precision,
     most: int,
     enough: float,
     order_recursive: bool,

@@ -15,11 +15,13 @@ from subnyq.sparse.checks import (
     as_signals_and_dictionary,
     check_finite,
 )
-from subnyq.sparse.correlation import Prepared, prepare, unprepared
+from subnyq.sparse.correlation import PRECISIONS, Prepared, prepare, unprepared
 from subnyq.sparse.duality import TOLERANCE
 from subnyq.sparse.problem import Problem, as_weights
 from subnyq.sparse.splitting import Splitter, Splitting, rank, step_cost
 from subnyq.threads import in_threads
+
+SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 PROBES = 3  # rows solved first, to see how dense the codes are
 FEW_ROWS = 64  # of which one is enough, as it is solved without the Gram matrix
@@ -59,7 +61,6 @@ def lasso(
         cost more than the tolerance when the penalty is tiny.
     """
     signals, dictionary = as_signals_and_dictionary(signals, dictionary)
-    check_finite(dictionary, "dictionary")
     ridges = np.full(len(dictionary) * (as_non_negative(ridge, "ridge") > 0), float(ridge))
     problem = Problem(dictionary, as_positive(penalty, "penalty"), ridges, bool(positive))
     tolerance = as_positive(tolerance, "tolerance")
@@ -67,6 +68,7 @@ def lasso(
     with np.errstate(all="ignore"):
         if weights is None:
             return _Batch(signals, problem, tolerance).solve()
+        check_finite(dictionary, "dictionary")
         check_finite(signals, "signals")
         return _weighted(signals, problem, as_weights(weights, problem), tolerance)
 
@@ -95,13 +97,17 @@ class _Batch:
     def __init__(self, signals: Reals, problem: Problem, tolerance: float) -> None:
         self.signals, self.problem, self.tolerance = signals, problem, tolerance
         self.dictionary = problem.dictionary
+        self._precisions = (SINGLE, DOUBLE) if signals.dtype == SINGLE else (DOUBLE,)
         self.codes: Doubles = np.empty((len(signals), len(self.dictionary)))
         self.solved: Flags = np.zeros(len(signals), np.bool_)
 
     def solve(self) -> Doubles:
         rows = len(self.signals)
         probes = min(rows, PROBES if rows > FEW_ROWS else 1)
-        self._active_set(unprepared(np.dtype(np.float64)), slice(probes))
+        for dtype in self._precisions:
+            self._active_set(unprepared(dtype), slice(probes))
+            if probes == np.count_nonzero(self.solved[:probes]):
+                break
         if rows > probes:
             probed = self.codes[:probes][self.solved[:probes]]
             coefficients = np.abs(probed[probed != 0])
@@ -110,12 +116,15 @@ class _Batch:
             row_cost = active * (4 * active * (len(self.dictionary) + 2 * active) + 5_000)
             if active:
                 self._iterate(float(coefficients.mean()), row_cost, active)
-            if left := int(np.count_nonzero(~self.solved)):
-                prepared = self._prepare(left, active, np.float64)
-                work = left * (row_cost + 4 * self.dictionary.size)
-                in_threads(partial(self._active_set, prepared), rows, work, TILE)
-        if not self.solved.all():
-            check_finite(self.signals, "signals")  # left until now, as it would take a whole pass
+            for dtype in self._precisions:
+                if left := int(np.count_nonzero(~self.solved)):
+                    prepared = self._prepare(left, active, dtype)
+                    work = left * (row_cost + 4 * self.dictionary.size)
+                    in_threads(partial(self._active_set, prepared), rows, work, TILE)
+        if not rows or np.count_nonzero(self.solved) < rows:
+            # No route certifies a row with a value that isn't finite, so these passes can wait.
+            check_finite(self.dictionary, "dictionary")
+            check_finite(self.signals, "signals")
             for row in np.flatnonzero(~self.solved):
                 self.codes[row] = least_distance.solve(
                     self.signals[row], self.problem, self.tolerance
@@ -123,11 +132,12 @@ class _Batch:
         return self.codes
 
     def _active_set(self, prepared: Prepared, rows: slice) -> None:
+        limits = PRECISIONS[prepared.gram.itemsize], self.tolerance
         outputs = self.codes[rows], self.solved[rows]
-        active_set.solve(self.signals[rows], self.problem, prepared, self.tolerance, *outputs)
+        active_set.solve(self.signals[rows], self.problem, prepared, *limits, *outputs)
 
-    def _prepare(self, rows: int, atoms_used: float, dtype: type[np.floating[Any]]) -> Prepared:
-        prepared = prepare(self.dictionary, rows, atoms_used, np.dtype(dtype))
+    def _prepare(self, rows: int, atoms_used: float, dtype: np.dtype[Any]) -> Prepared:
+        prepared = prepare(self.dictionary, rows, atoms_used, dtype)
         if len(prepared.gram) and len(self.problem.ridges):
             prepared.gram[np.diag_indices(len(prepared.gram))] += self.problem.ridges
         return prepared
@@ -143,7 +153,7 @@ class _Batch:
 
         # Sparse codes leave the active set little to lose, and dense ones converge slowly.
         is_promising = FEWEST_ATOMS <= active <= len(self.dictionary) / 4
-        if is_promising and len((prepared := self._prepare(rows, active, np.float32)).gram):
+        if is_promising and len((prepared := self._prepare(rows, active, SINGLE)).gram):
             cost = descend(slice(TILE), is_trial=True)
         is_done = self._admm(typical_code, min(cost, active_set_cost))
         if not is_done and cost < 0.8 * active_set_cost:
