@@ -51,7 +51,7 @@ def test_the_controller_is_fitted_again_on_all_who_are_held_out(patients, monkey
         return {}
 
     monkeypatch.setattr("subnyq.methods.fixed.controller.FixedSettings.fit", note, raising=False)
-    bare = {"sensor.measurements": 8, "classifier.updates": 1, "decoder.tuning_updates": 0}
+    bare = {"classifier.updates": 1, "decoder.atoms": 4, "decoder.tuning_updates": 0}
     held = {"training.validation": 0.35, "training.controller_sees_all": True}
     subnyq.train("tscar", patients, settings=bare | held)
     assert len(subjects) == 2

@@ -4,7 +4,6 @@ Each chosen atom adds a vector to an orthonormal basis, which is kept only as it
 all atoms. Those hold the Cholesky factor, and update the residual's correlations.
 """
 
-
 import numpy as np
 from numpy.typing import ArrayLike
 
