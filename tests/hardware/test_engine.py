@@ -17,7 +17,7 @@ from subnyq.hardware import Core, Host, Task, compile_model, run_reference
 from subnyq.hardware.design import Matrix
 from subnyq.hardware.reference import worst_cycles
 from subnyq.hardware.simulation import Bench
-from subnyq.hardware.stimuli import extreme_inputs, simulated_inputs, simulated_windows
+from subnyq.hardware.stimuli import extreme_inputs, simulated_windows
 from subnyq.hardware.synthesis import synthesise
 from subnyq.pipeline.recipe import read_recipe
 from subnyq.results.model import Card, Model
@@ -55,6 +55,10 @@ def random_model(seed, settings, classes=("AF", "non-AF")):
         "decoder": {"dictionary": draw(fine, 512), "transform": draw(coarse, fine)},
     }
     return Model(recipe, classes, weights, Card())
+
+
+def simulated_inputs(model, design, count):
+    return Host(model, design, simulated_windows(model, count)).inputs
 
 
 def build(model, folder, **options):

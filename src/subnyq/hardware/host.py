@@ -46,10 +46,8 @@ class Host:
 
     def flag(self, codes: Words) -> Flags:
         """Say which windows to reconstruct: those of an episode, at the model's operating point."""
-        model, count = self._model, len(codes)
-        labels, shares = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.float32)
-        scores, levels = np.zeros(count, np.int32), self._sensed.levels
-        episode_rule.call(self.judge(codes), 0, 0, model.flagged, levels, labels, shares, scores)
+        model = self._model
+        *_, scores = episode_rule.call_all(self.judge(codes), model.flagged, self._sensed.levels)
         return episode_rule.find_episodes(scores, episode_rule.rule_of(model.recipe))[1]
 
     def waveforms(self, coefficients: Words, chosen: Flags | slice = slice(None)) -> Floats:

@@ -12,11 +12,10 @@ import numpy as np
 
 from subnyq.arrays import Flags, Indices
 from subnyq.errors import SubnyqError
+from subnyq.evaluation.cases import NO_LABEL
 from subnyq.hardware.design import Matrix, Task
 from subnyq.hardware.fixed_point import Words
 from subnyq.hardware.program import Program, Schedule
-
-NO_LABEL = -1
 
 
 class EngineOutput(NamedTuple):

@@ -6,7 +6,6 @@ from subnyq.arrays import Doubles, Floats
 from subnyq.hardware.core import Core
 from subnyq.hardware.design import Design, Task
 from subnyq.hardware.fixed_point import Words
-from subnyq.hardware.host import Host
 from subnyq.io.simulate import simulate_ecg
 from subnyq.results.model import Model
 from subnyq.sparse.learning import unit_rows
@@ -18,10 +17,6 @@ def simulated_windows(model: Model, count: int) -> Floats:
     window = model.recipe.signal.window
     ecg = simulate_ecg(count, af=[(0, count / 2)])
     return ecg.samples([0], window).reshape(count, window)
-
-
-def simulated_inputs(model: Model, design: Design, count: int) -> Words:
-    return Host(model, design, simulated_windows(model, count)).inputs
 
 
 def sparse_measurements(core: Core, count: int) -> Doubles:

@@ -62,6 +62,17 @@ def start_episodes(window: int) -> Indices:
     return state
 
 
+def call_all(
+    probabilities: Floats, flagged: Flags, levels: Integers
+) -> tuple[Integers, Floats, Integers]:
+    """`call` a whole recording's windows. Return their labels, confidences and scores."""
+    count = len(levels)
+    labels, confidence = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.float32)
+    scores = np.zeros(count, np.int32)
+    call(probabilities, 0, 0, flagged, levels, labels, confidence, scores)
+    return labels, confidence, scores
+
+
 def find_episodes(
     scores: Integers, rule: Indices, called: Flags | None = None
 ) -> tuple[Indices, Flags]:

@@ -88,9 +88,7 @@ def _apply_operating_point(
 ) -> Indices:
     """Put the threshold's labels into `decisions`, and return each episode's start and stop."""
     count, rule = len(sensed), episode_rule.rule_of(model.recipe)
-    labels, shares = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.float32)
-    scores = np.zeros(count, np.int32)
-    episode_rule.call(probabilities, 0, 0, model.flagged, sensed.levels, labels, shares, scores)
+    labels, shares, scores = episode_rule.call_all(probabilities, model.flagged, sensed.levels)
     is_called = np.zeros(count, bool)
     episodes, _ = episode_rule.find_episodes(scores, rule, is_called)
     called = np.arange(count), is_called.astype(int)
